@@ -1,0 +1,196 @@
+"""The parameters of a GPU. Sizes are in bytes, and times in cycles of the part's own clock."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from synth.errors import MachineError
+
+WARP_SIZE = 32
+SECTOR_BYTES = 32
+LINE_BYTES = 128
+
+type Count = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
+type Amount = Annotated[int, Field(strict=True, ge=0, le=2**31 - 1)]
+type Few = Annotated[int, Field(strict=True, ge=1, le=64)]
+type Cycles = Annotated[int, Field(strict=True, ge=1, le=4096)]
+type Megahertz = Annotated[float, Field(strict=True, ge=10, le=100_000)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Sm(_Part):
+    count: Annotated[int, Field(strict=True, ge=1, le=1024)]
+    clock_mhz: Megahertz
+    max_threads: Annotated[int, Field(strict=True, ge=32, le=2048, multiple_of=WARP_SIZE)]
+    max_blocks: Few
+    registers: Count
+    shared_bytes: Amount
+    shared_bytes_per_block: Amount
+    shared_latency: Cycles
+    sub_cores: Annotated[int, Field(strict=True, ge=1, le=8)]
+    scheduler: Literal["lrr", "gto"]
+
+
+class Operation(_Part):
+    latency: Cycles
+    interval: Cycles
+
+
+class Arithmetic(_Part):
+    add: Operation
+    minmax: Operation
+    mul: Operation
+    mad: Operation
+    div: Operation
+
+
+class Units(_Part):
+    integer: Arithmetic
+    fp32: Arithmetic
+    fp64: Arithmetic
+    sfu: Operation
+    shuffle: Operation
+
+
+class L1(_Part):
+    unified_bytes: Count
+    shared_carveouts: Annotated[tuple[Amount, ...], Field(min_length=1)]
+    sets: Few
+    banks: Few
+    latency: Cycles
+    outstanding_misses: Annotated[int, Field(strict=True, ge=1, le=4096)]
+    merged_misses: Count
+    miss_queue: Annotated[int, Field(strict=True, ge=2, le=4096)]
+    dirty_percent: Annotated[int, Field(strict=True, ge=0, le=100)]
+
+
+class Interconnect(_Part):
+    clock_mhz: Megahertz
+    buffer_packets: Annotated[int, Field(strict=True, ge=1, le=4096)]
+
+
+class L2(_Part):
+    size: Count
+    clock_mhz: Megahertz
+    slices_per_channel: Literal[1, 2, 4]
+    ways: Few
+    set_index: Literal["linear", "ipoly"]
+    latency: Cycles
+    queue: Annotated[int, Field(strict=True, ge=1, le=4096)]
+    outstanding_misses: Annotated[int, Field(strict=True, ge=1, le=4096)]
+    merged_misses: Count
+    filled_by_copies: bool
+
+
+class DramTiming(_Part):
+    ccd: Cycles
+    ccdl: Cycles
+    rrd: Cycles
+    rcd: Cycles
+    ras: Cycles
+    rp: Cycles
+    rc: Cycles
+    cl: Cycles
+    wl: Cycles
+    cdlr: Cycles
+    wr: Cycles
+    rtpl: Cycles
+
+
+class Dram(_Part):
+    channels: Few
+    clock_mhz: Megahertz
+    latency: Cycles
+    bus_bytes: Count
+    transfers_per_clock: Count
+    bank_groups: Few
+    queue: Few
+    interleave_bytes: Literal[128, 256, 512, 1024, 2048, 4096]
+    address_map: Annotated[str, Field(pattern=r"^[RBCS.]+$", max_length=48)]
+    timing: DramTiming
+
+    @property
+    def banks(self) -> int:
+        return 1 << self.address_map.count("B")
+
+
+class Gpu(_Part):
+    name: str
+    compute_capability: tuple[Count, Amount]
+    launch_latency_cycles: Amount
+    sm: Sm
+    units: Units
+    l1: L1
+    interconnect: Interconnect
+    l2: L2
+    dram: Dram
+
+    @property
+    def l2_slices(self) -> int:
+        return self.dram.channels * self.l2.slices_per_channel
+
+    @property
+    def l2_sets(self) -> int:
+        """Sets in one slice. A size that does not divide evenly is rounded down."""
+        return self.l2.size // (self.l2_slices * self.l2.ways * LINE_BYTES)
+
+    @model_validator(mode="after")
+    def _check_parts_agree(self) -> Self:
+        if self.l2_sets == 0:
+            raise ValueError("l2.size: too small to give each slice one set")
+        if self.l1.unified_bytes - max(self.l1.shared_carveouts) < self.l1.sets * LINE_BYTES:
+            raise ValueError("l1.unified_bytes: the largest shared carve-out leaves no cache")
+        if self.dram.banks > 64:
+            raise ValueError("dram.address_map: more than 6 bank bits")
+        return self
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], source: str) -> Self:
+        try:
+            return cls.model_validate(table)
+        except ValidationError as error:
+            faults = "; ".join(_describe(fault) for fault in error.errors())
+            raise MachineError(f"{source}: {faults}") from None
+
+    def parameters(self) -> dict[str, Any]:
+        """Every parameter under its dotted key, such as `l2.size`."""
+        return flattened(self.model_dump())
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """This machine with the parameters under these dotted keys replaced."""
+        known = self.parameters()
+        table = self.model_dump()
+        for key, value in changes.items():
+            if key not in known:
+                nearest = difflib.get_close_matches(key, known, n=1)
+                hint = f" (did you mean {nearest[0]}?)" if nearest else ""
+                raise MachineError(f"{key}: not a machine parameter{hint}")
+            *path, leaf = key.split(".")
+            part = table
+            for name in path:
+                part = part[name]
+            part[leaf] = value
+        return self.from_table(table, self.name)
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    key = ".".join(str(part) for part in fault["loc"])
+    reason = "not a machine parameter" if fault["type"] == "extra_forbidden" else fault["msg"]
+    return f"{key}: {reason[0].lower()}{reason[1:]}"
