@@ -3,6 +3,13 @@
 // lands in local memory because data chooses its index.
 #include "workload.h"
 
+// Stock GPGPU-Sim aborts on a call that wasn't inlined. Build with -DINLINE_CALLS to run there.
+#ifdef INLINE_CALLS
+#define CALLED __forceinline__
+#else
+#define CALLED __noinline__
+#endif
+
 constexpr int THREADS = 64;
 constexpr int SPECIES = 8;
 constexpr float SOFTENING = 0.01f;
@@ -15,7 +22,7 @@ struct __align__(16) Ion {
 
 __constant__ float charges[SPECIES];
 
-__device__ __noinline__ float screened_potential(float squared_distance) {
+__device__ CALLED float screened_potential(float squared_distance) {
     float inverse = rsqrtf(squared_distance);
     return inverse * __expf(-SCREENING * squared_distance * inverse);
 }

@@ -1,10 +1,11 @@
-// Sparse matrix times vector in CSR form, one thread a row. Row lengths follow a power law, so a
-// warp waits for its longest row.
+// Repeated products of a sparse matrix in CSR form with a vector, one thread a row. Row lengths
+// follow a power law, so a warp waits for its longest row.
 #include <algorithm>
 
 #include "workload.h"
 
 constexpr int THREADS = 128;
+constexpr int PRODUCTS = 4;
 constexpr int LONGEST_ROW = 512;
 constexpr int BAND = 2048;
 
@@ -40,25 +41,32 @@ SparseMatrix make_matrix(int rows, Random &random) {
     return matrix;
 }
 
+std::vector<float> multiply_on_host(const SparseMatrix &matrix, const std::vector<float> &x) {
+    std::vector<float> y(x.size());
+    for (size_t row = 0; row < y.size(); row++)
+        for (int k = matrix.row_starts[row]; k < matrix.row_starts[row + 1]; k++)
+            y[row] += matrix.values[k] * x[matrix.columns[k]];
+    return y;
+}
+
 int main(int argc, char **argv) {
-    int rows = size_argument(argc, argv, "the number of rows", 200000, 1, 1 << 26);
+    int rows = size_argument(argc, argv, "the number of rows", 80000, 1, 1 << 26);
     Random random(6);
     SparseMatrix matrix = make_matrix(rows, random);
     std::vector<float> x = random.units(rows);
 
     DeviceArray<int> d_row_starts(matrix.row_starts), d_columns(matrix.columns);
     DeviceArray<float> d_values(matrix.values), d_x(x), d_y(rows);
-    spmv<<<ceil_div(rows, THREADS), THREADS>>>(d_row_starts.data(), d_columns.data(),
-                                               d_values.data(), d_x.data(), d_y.data(), rows);
-    finish_launches();
-    std::vector<float> y = d_y.to_host();
-
-    bool correct = true;
-    for (int row : sample_indices(rows, 16384)) {
-        double sum = 0;
-        for (int k = matrix.row_starts[row]; k < matrix.row_starts[row + 1]; k++)
-            sum += matrix.values[k] * x[matrix.columns[k]];
-        correct &= is_near(y[row], sum, 1e-4);
+    for (int product = 0; product < PRODUCTS; product++) {
+        spmv<<<ceil_div(rows, THREADS), THREADS>>>(d_row_starts.data(), d_columns.data(),
+                                                   d_values.data(), d_x.data(), d_y.data(), rows);
+        d_x.swap(d_y);
     }
+    finish_launches();
+    std::vector<float> result = d_x.to_host();
+
+    for (int product = 0; product < PRODUCTS; product++) x = multiply_on_host(matrix, x);
+    bool correct = true;
+    for (int row = 0; row < rows; row++) correct &= is_near(result[row], x[row], 1e-4);
     return verdict(correct);
 }
