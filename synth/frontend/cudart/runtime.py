@@ -1,0 +1,74 @@
+"""What the runtime remembers about one host program."""
+
+import enum
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from synth.frontend.channel import Channel
+from synth.frontend.cudart.modules import Kernel, Unit, Variable
+from synth.frontend.recording import Recorder
+from synth.frontend.toolkit import Toolkit
+
+# Handles below this are the default streams.
+_FIRST_HANDLE = 0x1000
+
+
+class Status(enum.IntEnum):
+    cudaSuccess = 0
+    cudaErrorInvalidValue = 1
+    cudaErrorMemoryAllocation = 2
+    cudaErrorInitializationError = 3
+    cudaErrorInvalidConfiguration = 9
+    cudaErrorInvalidSymbol = 13
+    cudaErrorInvalidMemcpyDirection = 21
+    cudaErrorInvalidDeviceFunction = 98
+    cudaErrorNoDevice = 100
+    cudaErrorInvalidDevice = 101
+    cudaErrorUnsupportedLimit = 215
+    cudaErrorInvalidResourceHandle = 400
+    cudaErrorNotReady = 600
+    cudaErrorIllegalAddress = 700
+    cudaErrorLaunchFailure = 719
+    cudaErrorNotSupported = 801
+    cudaErrorUnknown = 999
+
+
+@dataclass
+class HostThread:
+    last_error: Status = Status.cudaSuccess
+    configurations: list[tuple[int, ...]] = field(default_factory=list)
+    """The <<<>>> of launches whose arguments are still being evaluated."""
+
+
+class Runtime:
+    def __init__(self, host: Channel, device: Recorder, toolkit: Toolkit, cuda_major: int) -> None:
+        self.host = host
+        self.device = device
+        self.toolkit = toolkit
+        self.cuda_major = cuda_major
+        self.threads: defaultdict[int, HostThread] = defaultdict(HostThread)
+        self.thread = HostThread()
+        """The thread whose call is being served."""
+        self.units: dict[int, Unit] = {}
+        self.kernels: dict[int, Kernel] = {}
+        self.variables: dict[int, Variable] = {}
+        self.allocations: dict[int, int] = {}
+        """Sizes by address, as are `pinned` and `registered` for the host's memory."""
+        self.pinned: dict[int, int] = {}
+        self.registered: dict[int, int] = {}
+        self.streams: dict[int, int] = {}
+        """Each stream's flags."""
+        self.events: dict[int, int | None] = {}
+        """The clock at which each event was last recorded."""
+        self.clock_us = 0
+        self.settings: dict[str, int] = {}
+        self.strings: dict[str, int] = {}
+        self._last_handle = _FIRST_HANDLE
+
+    def new_handle(self) -> int:
+        self._last_handle += 16
+        return self._last_handle
+
+    def tick(self) -> None:
+        """Each launch and copy takes a nominal millisecond, so that timed runs are repeatable."""
+        self.clock_us += 1000

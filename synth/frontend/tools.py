@@ -1,0 +1,50 @@
+"""Runs other programs so that nothing they start outlives the call."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from synth.errors import ToolError
+
+type Command = Sequence[str | Path]
+
+
+@contextlib.contextmanager
+def process_group(command: Command, **options: Any) -> Iterator[subprocess.Popen[Any]]:
+    """Starts a command, and on leaving kills whatever is left of it and its children."""
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def run_tool(command: Command) -> subprocess.CompletedProcess[str]:
+    """Runs a tool to its end, in the C locale because we parse what it prints."""
+    try:
+        with process_group(
+            command,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            env=os.environ | {"LC_ALL": "C"},
+        ) as process:
+            stdout, stderr = process.communicate()
+    except OSError as error:
+        raise ToolError(f"cannot run {command[0]}: {error.strerror}; see `synth doctor`") from None
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+def tool_output(command: Command) -> str:
+    """The output of a tool that fails only if it is broken."""
+    result = run_tool(command)
+    if result.returncode:
+        raise ToolError(f"{command[0]} failed: {(result.stderr + result.stdout).strip()}")
+    return result.stdout
