@@ -11,11 +11,13 @@ from synth.errors import MachineError
 WARP_SIZE = 32
 SECTOR_BYTES = 32
 LINE_BYTES = 128
+_LINE_BITS = 7
 
 type Count = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
 type Amount = Annotated[int, Field(strict=True, ge=0, le=2**31 - 1)]
 type Few = Annotated[int, Field(strict=True, ge=1, le=64)]
-type Cycles = Annotated[int, Field(strict=True, ge=1, le=4096)]
+type Entries = Annotated[int, Field(strict=True, ge=1, le=4096)]
+type Cycles = Entries
 type Megahertz = Annotated[float, Field(strict=True, ge=10, le=100_000)]
 
 
@@ -24,7 +26,9 @@ class _Part(BaseModel):
 
 
 class Sm(_Part):
-    count: Annotated[int, Field(strict=True, ge=1, le=1024)]
+    """The interconnect and L2 run on this clock too."""
+
+    count: Annotated[int, Field(strict=True, ge=1, le=256)]
     clock_mhz: Megahertz
     max_threads: Annotated[int, Field(strict=True, ge=32, le=2048, multiple_of=WARP_SIZE)]
     max_blocks: Few
@@ -60,30 +64,28 @@ class Units(_Part):
 class L1(_Part):
     unified_bytes: Count
     shared_carveouts: Annotated[tuple[Amount, ...], Field(min_length=1)]
-    sets: Few
-    banks: Few
-    latency: Cycles
-    outstanding_misses: Annotated[int, Field(strict=True, ge=1, le=4096)]
-    merged_misses: Count
+    sets: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256]
+    banks: Literal[1, 2, 4, 8]
+    latency: Annotated[int, Field(strict=True, ge=1, le=256)]
+    outstanding_misses: Entries
+    merged_misses: Annotated[int, Field(strict=True, ge=1, le=256)]
     miss_queue: Annotated[int, Field(strict=True, ge=2, le=4096)]
     dirty_percent: Annotated[int, Field(strict=True, ge=0, le=100)]
 
 
 class Interconnect(_Part):
-    clock_mhz: Megahertz
-    buffer_packets: Annotated[int, Field(strict=True, ge=1, le=4096)]
+    buffer_packets: Entries
 
 
 class L2(_Part):
     size: Count
-    clock_mhz: Megahertz
     slices_per_channel: Literal[1, 2, 4]
     ways: Few
     set_index: Literal["linear", "ipoly"]
     latency: Cycles
-    queue: Annotated[int, Field(strict=True, ge=1, le=4096)]
-    outstanding_misses: Annotated[int, Field(strict=True, ge=1, le=4096)]
-    merged_misses: Count
+    queue: Entries
+    outstanding_misses: Entries
+    merged_misses: Annotated[int, Field(strict=True, ge=1, le=256)]
     filled_by_copies: bool
 
 
@@ -108,15 +110,21 @@ class Dram(_Part):
     latency: Cycles
     bus_bytes: Count
     transfers_per_clock: Count
-    bank_groups: Few
-    queue: Few
+    bank_groups: Literal[1, 2, 4, 8]
+    queue: Entries
+    return_queue: Entries
     interleave_bytes: Literal[128, 256, 512, 1024, 2048, 4096]
-    address_map: Annotated[str, Field(pattern=r"^[RBCS.]+$", max_length=48)]
+    address_map: Annotated[str, Field(pattern=r"^[RBCS.]+$", max_length=44)]
     timing: DramTiming
 
     @property
     def banks(self) -> int:
         return 1 << self.address_map.count("B")
+
+    def address_bits(self, letter: str) -> list[int]:
+        """The bits of an address within a channel that give the row (R) or the bank (B)."""
+        letters = reversed(self.address_map.replace(".", ""))
+        return [bit for bit, found in enumerate(letters) if found == letter]
 
 
 class Gpu(_Part):
@@ -145,8 +153,10 @@ class Gpu(_Part):
             raise ValueError("l2.size: too small to give each slice one set")
         if self.l1.unified_bytes - max(self.l1.shared_carveouts) < self.l1.sets * LINE_BYTES:
             raise ValueError("l1.unified_bytes: the largest shared carve-out leaves no cache")
-        if self.dram.banks > 64:
-            raise ValueError("dram.address_map: more than 6 bank bits")
+        if not self.l2.slices_per_channel <= self.dram.banks <= 32:
+            raise ValueError("dram.address_map: needs a bank for each L2 slice, and at most 32")
+        if any(bit < _LINE_BITS for letter in "RB" for bit in self.dram.address_bits(letter)):
+            raise ValueError("dram.address_map: a cache line must lie in one row of one bank")
         return self
 
     @classmethod
