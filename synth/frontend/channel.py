@@ -51,7 +51,7 @@ class Channel:
         if not message:
             raise HostEnded
         self._process, thread, self._allocator, self._releaser, *words, name = _CALL.unpack(message)
-        return Call(name.rstrip(b"\0").decode(), thread, tuple(words))
+        return Call(name.partition(b"\0")[0].decode(), thread, tuple(words))
 
     def reply(self, result: int) -> None:
         self._send(0, result)
