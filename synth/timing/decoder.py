@@ -1,0 +1,90 @@
+"""Works out, once for each kernel, the unit, the timing and the registers of every instruction."""
+
+import numpy as np
+
+from synth.gpus.machine import Operation, Units
+from synth.ptx.kernel import Kernel
+from synth.ptx.opcodes import Timing, timing_class
+from synth.ptx.syntax import Instruction
+from synth.timing import layout
+from synth.timing.scoreboard import DISCARD_REGISTER, RESERVED_REGISTERS, WHOLE_WARP_REGISTER
+
+_ONE_CYCLE = Operation(latency=1, interval=1)
+_KINDS = {
+    Timing.LOAD: layout.READ,
+    Timing.STORE: layout.WRITE,
+    Timing.ATOMIC: layout.ATOMIC,
+    Timing.FENCE: layout.FENCE,
+}
+_SPACES = {
+    "shared": layout.SHARED_SPACE,
+    "global": layout.GLOBAL_SPACE,
+    "local": layout.LOCAL_SPACE,
+    "generic": layout.GENERIC_SPACE,
+}
+
+
+class DecodedKernel:
+    def __init__(self, kernel: Kernel, units: Units) -> None:
+        self._costs = _costs(units)
+        self._numbers: dict[str, int] = {}
+        self._operands: list[int] = []
+        rows = [self._decode(instruction) for instruction in kernel.body]
+        self.instructions = np.zeros(len(rows), layout.INSTRUCTION)
+        for name in rows[0] if rows else ():
+            self.instructions[name] = [row[name] for row in rows]
+        self._operand_table = np.array(self._operands, layout.OPERAND["register"])
+        self.instructions["operands"] += self._operand_table.ctypes.data
+        self.registers = RESERVED_REGISTERS + len(self._numbers)
+
+    def _decode(self, instruction: Instruction) -> dict[str, int]:
+        timing = timing_class(instruction)
+        unit, operation = self._costs[timing]
+        results = [self._number(name) for name in instruction.writes]
+        if timing == Timing.ATOMIC or (timing == Timing.LOAD and not results):
+            results.insert(0, WHOLE_WARP_REGISTER)
+        operands = [*results, *map(self._number, instruction.reads), WHOLE_WARP_REGISTER]
+        operands += [WHOLE_WARP_REGISTER] * (-len(operands) % layout.OPERAND_GROUP)
+        offset = len(self._operands) * layout.OPERAND.itemsize
+        self._operands += operands
+        guard = {instruction.guard.name} if instruction.guard else set()
+        return {
+            "unit": unit,
+            "kind": _kind(instruction, timing),
+            "space": _SPACES.get(instruction.space or "", layout.CONSTANT_SPACE),
+            "has_addresses": instruction.accesses_memory,
+            "word_bytes": instruction.types[-1].bits // 8 if instruction.access_bytes else 0,
+            "collect_cycles": bool(set(instruction.reads) - guard),
+            "latency": operation.latency,
+            "interval": operation.interval,
+            "results": len(results),
+            "result": results[0] if results else DISCARD_REGISTER,
+            "operand_groups": len(operands) // layout.OPERAND_GROUP,
+            "operands": offset,
+        }
+
+    def _number(self, register: str) -> int:
+        return self._numbers.setdefault(register, RESERVED_REGISTERS + len(self._numbers))
+
+
+def _kind(instruction: Instruction, timing: Timing) -> int:
+    if timing == Timing.LOAD and "cg" in instruction.modifiers:
+        return layout.UNCACHED_READ
+    return _KINDS.get(timing, layout.READ)
+
+
+def _costs(units: Units) -> dict[Timing, tuple[int, Operation]]:
+    """The integer unit takes whatever has no unit of its own, and the SFU takes every division."""
+    costs = dict.fromkeys(Timing, (layout.INT_UNIT, _ONE_CYCLE))
+    costs |= dict.fromkeys(_KINDS, (layout.MEMORY_UNIT, _ONE_CYCLE))
+    costs[Timing.SFU] = layout.SFU_UNIT, units.sfu
+    costs[Timing.SHUFFLE] = layout.INT_UNIT, units.shuffle
+    for prefix, unit, arithmetic in (
+        ("INT", layout.INT_UNIT, units.integer),
+        ("FP32", layout.FP32_UNIT, units.fp32),
+        ("FP64", layout.FP64_UNIT, units.fp64),
+    ):
+        for name, operation in arithmetic:
+            runs_on = layout.SFU_UNIT if name == "div" else unit
+            costs[Timing[f"{prefix}_{name.upper()}"]] = runs_on, operation
+    return costs

@@ -1,0 +1,64 @@
+"""Hands blocks to an SM in grid order, one a cycle, as its slots come free."""
+
+from synth.emulator.warps import start_block
+from synth.jit import Array, Record, inlined, internal
+from synth.timing.fetch import resume_block
+from synth.timing.layout import MAX_WARPS, block_at, warp_at, word_at
+from synth.timing.moments import IDLE, NEVER, moment
+from synth.timing.pointers import address_of
+from synth.timing.scoreboard import RUNNING
+from synth.timing.wheel import wake
+
+_FETCH_CYCLES = 2
+
+
+@inlined
+def _start(machine: Record, sm: Record, slot: int, emulated_warps: Array) -> None:
+    grid, block = machine.grid, block_at(sm.blocks, slot)
+    emulated_slot = slot * machine.sms + sm.index
+    start_block(emulated_warps, emulated_slot, grid.started_blocks)
+    block.warps = address_of(warp_at(sm.warps, slot * grid.warps_per_block))
+    block.resident, block.live_warps = True, grid.warps_per_block
+    block.started = block.finished = machine.now
+    for index in range(grid.warps_per_block):
+        warp = warp_at(block.warps, index)
+        warp.index = emulated_slot * grid.warps_per_block + index
+        warp.scoreboard = address_of(word_at(grid.scoreboards, warp.index * grid.registers))
+        warp.block = address_of(block)
+        warp.age = grid.started_blocks * MAX_WARPS + index
+        warp.phase = RUNNING
+    if sm.resident_blocks == 0:
+        sm.busy_since = machine.now
+    sm.resident_blocks += 1
+    grid.started_blocks += 1
+    resume_block(machine, block, emulated_warps, moment(machine.now + _FETCH_CYCLES, IDLE))
+
+
+@inlined
+def _retire(machine: Record, sm: Record, block: Record) -> None:
+    block.resident = False
+    sm.resident_blocks -= 1
+    if sm.resident_blocks == 0:
+        machine.counters.sm_cycles += machine.now - sm.busy_since
+    machine.grid.finished_blocks += 1
+
+
+@internal
+def run_dispatcher(machine: Record, sm: Record, emulated_warps: Array) -> None:
+    grid = machine.grid
+    due, has_started = NEVER, False
+    for slot in range(grid.blocks_per_sm):
+        block = block_at(sm.blocks, slot)
+        if block.resident and block.live_warps == 0:
+            if block.finished <= machine.now:
+                _retire(machine, sm, block)
+            else:
+                due = min(due, block.finished)
+        if not block.resident and grid.started_blocks < grid.blocks:
+            if has_started:
+                due = machine.now + 1
+            else:
+                _start(machine, sm, slot, emulated_warps)
+                has_started = True
+    if due < NEVER:
+        wake(machine, sm.dispatch_alarm, due)

@@ -1,0 +1,127 @@
+"""An SM's load/store unit. It takes one instruction at a time, from any sub-core."""
+
+from synth.jit import Record, inlined, internal
+from synth.timing import l1
+from synth.timing.layout import (
+    ACCESS_QUEUE,
+    FENCE,
+    MEMORY_UNIT,
+    SHARED_SPACE,
+    UNITS,
+    WRITE,
+    as_instruction,
+    as_packet,
+    as_sub_core,
+    as_warp,
+    word_at,
+)
+from synth.timing.moments import MEMORY_BUSY, UNKNOWN, moment
+from synth.timing.packets import pop, push
+from synth.timing.pipelines import collect_operands
+from synth.timing.pointers import address_of
+from synth.timing.scoreboard import acknowledge, deliver, set_results
+from synth.timing.wheel import wake
+
+# One access waits at the unit's door and two hold the collectors: then nothing else can issue.
+MAX_WAITING_ACCESSES = 3
+
+
+@inlined
+def next_access(sm: Record) -> Record:
+    """The entry to describe an access in, before `submit`."""
+    return sm.accesses[sm.accesses_issued & (ACCESS_QUEUE - 1)]
+
+
+@inlined
+def submit(machine: Record, sm: Record, warp: Record, instruction: Record) -> None:
+    access = next_access(sm)
+    access.instruction = address_of(instruction)
+    access.issued = machine.now
+    parts = max(access.sectors.count, 1)
+    if instruction.kind == WRITE or instruction.kind == FENCE:
+        warp.stores += parts
+    else:
+        warp.loads += 1
+        set_results(warp, instruction, parts * UNKNOWN)
+    as_sub_core(warp.sub_core).waiting_accesses += 1
+    sm.accesses_issued += 1
+    run_load_store(machine, sm)
+
+
+@inlined
+def _leave_sub_core(machine: Record, sm: Record, access: Record) -> None:
+    sub_core = as_sub_core(as_warp(access.warp).sub_core)
+    earliest = collect_operands(sub_core, as_instruction(access.instruction), access.issued)
+    start = max(earliest, sm.load_store_cycle)
+    sub_core.pipelines[MEMORY_UNIT].last_start = start
+    sm.load_store_cycle = start + 1
+    if sub_core.waiting_accesses == MAX_WAITING_ACCESSES:
+        for unit in range(UNITS):
+            sub_core.port_free[unit] = max(
+                sub_core.port_free[unit], moment(machine.now, MEMORY_BUSY)
+            )
+        wake(machine, sub_core.alarm, machine.now + 1)
+    sub_core.waiting_accesses -= 1
+
+
+@inlined
+def _complete_on_chip(machine: Record, sm: Record, access: Record) -> None:
+    """Shared memory takes a cycle for each bank conflict. Constants always hit."""
+    warp, instruction = as_warp(access.warp), as_instruction(access.instruction)
+    latency = 0
+    if access.space == SHARED_SPACE:
+        sm.load_store_cycle += max(access.shared_cycles - 1, 0)
+        latency = machine.shared_latency + 1
+    if instruction.kind == FENCE:
+        l1.invalidate(machine, sm)
+    if instruction.kind == WRITE or instruction.kind == FENCE:
+        acknowledge(machine, warp, sm.load_store_cycle)
+    else:
+        deliver(machine, warp, instruction, sm.load_store_cycle + latency)
+
+
+@inlined
+def _enter_bank(machine: Record, sm: Record, packet: Record) -> bool:
+    """A bank takes a sector a cycle into a queue as long as L1's latency. False if that is full."""
+    if packet.kind > WRITE:
+        if sm.lookups.count >= machine.l1_latency:
+            return False
+        packet.ready = sm.last_bypass = max(sm.load_store_cycle, sm.last_bypass + 1)
+        sm.load_store_cycle = packet.ready
+        return True
+    bank = sm.banks[packet.sector & machine.l1_bank_mask]
+    displaced = bank.entered - machine.l1_latency
+    if displaced >= bank.left:
+        return False
+    room = word_at(bank.lookups, displaced & machine.l1_history_mask).value
+    sm.load_store_cycle = bank.last_entry = max(sm.load_store_cycle, bank.last_entry + 1, room)
+    bank.entered += 1
+    packet.ready = bank.last_entry + machine.l1_latency
+    return True
+
+
+@inlined
+def _dispatch(machine: Record, sm: Record) -> bool:
+    """Moves the oldest access on as far as it can go. False if it did not move."""
+    if sm.accesses_done == sm.accesses_issued:
+        return False
+    access = sm.accesses[sm.accesses_done & (ACCESS_QUEUE - 1)]
+    sectors = access.sectors.count
+    if sm.accesses_started == sm.accesses_done:
+        sm.accesses_started += 1
+        _leave_sub_core(machine, sm, access)
+        if sectors == 0:
+            _complete_on_chip(machine, sm, access)
+    while access.sectors.count and _enter_bank(machine, sm, as_packet(access.sectors.head)):
+        push(sm.lookups, pop(access.sectors))
+    sm.accesses_done += access.sectors.count == 0
+    return bool(sectors == 0 or access.sectors.count < sectors)
+
+
+@internal
+def run_load_store(machine: Record, sm: Record) -> None:
+    while True:
+        while sm.lookups.count and sm.waits_for == l1.RUNNING:
+            sm.waits_for = l1.look_up(machine, sm)
+        if not _dispatch(machine, sm):
+            return

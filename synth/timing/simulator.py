@@ -1,0 +1,112 @@
+"""The engine that runs each launch on the simulated machine, and keeps its timings."""
+
+from weakref import WeakKeyDictionary
+
+from synth.emulator.device import Launch, Progress
+from synth.emulator.resident import Resident
+from synth.gpus import Gpu
+from synth.gpus.machine import SECTOR_BYTES, WARP_SIZE
+from synth.jit import Array
+from synth.ptx.kernel import Kernel
+from synth.timing import clock
+from synth.timing.decoder import DecodedKernel
+from synth.timing.hardware import Hardware
+from synth.timing.l2 import fill_from_host
+from synth.timing.moments import STALL_CAUSES
+from synth.timing.results import LaunchTiming
+
+_WARP_INSTRUCTIONS_PER_PAUSE = 2_000_000
+_NO_FAULT = -1
+
+
+class Simulator:
+    def __init__(self, gpu: Gpu, progress: Progress | None = None) -> None:
+        self.gpu = gpu
+        self.launches: list[LaunchTiming] = []
+        self._progress = progress
+        self._hardware = Hardware(gpu)
+        self._decoded: WeakKeyDictionary[Kernel, DecodedKernel] = WeakKeyDictionary()
+
+    def copied(self, address: int, size: int, to_device: bool) -> None:
+        """A copy in either direction passes through L2."""
+        if size and self.gpu.l2.filled_by_copies:
+            # Twice the capacity displaces whatever came before it.
+            first = max(address, address + size - 2 * self.gpu.l2.size)
+            end = address + size + SECTOR_BYTES - 1
+            fill_from_host(self._hardware.address, first // SECTOR_BYTES, end // SECTOR_BYTES)
+
+    def launch(self, launch: Launch) -> None:
+        kernel = launch.program.kernel
+        if kernel not in self._decoded:
+            self._decoded[kernel] = DecodedKernel(kernel, self.gpu.units)
+        decoded = self._decoded[kernel]
+        resident = self._configure(launch, decoded)
+        started = int(self._hardware.machine["now"])
+        try:
+            self._run(resident, decoded.instructions["executed"])
+        except BaseException:
+            # Requests of the broken launch are still in flight.
+            self._hardware = Hardware(self.gpu)
+            raise
+        cycles = int(self._hardware.machine["now"]) - started
+        self.launches.append(self._timing(launch, cycles, decoded.instructions["executed"].copy()))
+
+    def _configure(self, launch: Launch, decoded: DecodedKernel) -> Resident:
+        per_sm = min(launch.blocks_per_sm(self.gpu), -(-launch.blocks // self.gpu.sm.count))
+        slots = min(launch.blocks, per_sm * self.gpu.sm.count)
+        self._hardware.configure(per_sm, launch.warps, launch.shared_bytes)
+        decoded.instructions["executed"] = 0
+        grid = self._hardware.machine["grid"]
+        grid["instructions"] = decoded.instructions.ctypes.data
+        grid["scoreboards"] = self._hardware.scoreboards(slots * launch.warps * decoded.registers)
+        grid["registers"] = decoded.registers
+        grid["blocks"] = launch.blocks
+        grid["blocks_per_sm"] = per_sm
+        grid["warps_per_block"] = launch.warps
+        grid["started_blocks"] = grid["finished_blocks"] = 0
+        grid["faulted_warp"] = _NO_FAULT
+        return Resident(launch, slots)
+
+    def _run(self, resident: Resident, executed: Array) -> None:
+        grid, counters = self._hardware.machine["grid"], self._hardware.machine["counters"]
+        reported = 0
+        while True:
+            grid["pause_at"] = counters["warp_instructions"] + _WARP_INSTRUCTIONS_PER_PAUSE
+            outcome = clock.run(self._hardware.address, resident.warps)
+            if grid["faulted_warp"] != _NO_FAULT:
+                resident.check(int(grid["faulted_warp"]))
+            if outcome == clock.STUCK:
+                resident.deadlock()
+            if self._progress:
+                total = int(executed.sum())
+                self._progress(total - reported)
+                reported = total
+            if outcome == clock.FINISHED:
+                return
+            resident.watch(int(grid["finished_blocks"]))
+
+    def _timing(self, launch: Launch, cycles: int, executed: Array) -> LaunchTiming:
+        sm, counters = self.gpu.sm, self._hardware.machine["counters"]
+        issued = int(counters["warp_instructions"])
+        stalls = dict(zip(STALL_CAUSES, counters["stalls"].tolist(), strict=True))
+        stalls["idle"] += cycles * sm.count * sm.sub_cores - issued - sum(stalls.values())
+        warp_slots = int(counters["sm_cycles"]) * (sm.max_threads // WARP_SIZE)
+        return LaunchTiming(
+            kernel=launch.program.kernel.name,
+            grid=launch.grid,
+            block=launch.block,
+            cycles=cycles,
+            thread_instructions=int(executed.sum()),
+            warp_instructions=issued,
+            occupancy=int(counters["warp_cycles"]) / warp_slots,
+            simt_efficiency=int(counters["active_lanes"]) / (issued * WARP_SIZE),
+            l1_accesses=int(counters["l1_accesses"]),
+            l1_misses=int(counters["l1_misses"]),
+            l2_accesses=int(counters["l2_accesses"]),
+            l2_misses=int(counters["l2_misses"]),
+            dram_reads=int(counters["dram_reads"]),
+            dram_writes=int(counters["dram_writes"]),
+            dram_activations=int(counters["dram_activations"]),
+            stalls=stalls,
+            executed=executed,
+        )
