@@ -1,0 +1,1 @@
+"""Runs kernels on the host, a warp at a time, and leaves a trace of each bounded chunk."""

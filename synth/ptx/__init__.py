@@ -1,0 +1,1 @@
+"""PTX: its syntax, the meaning of each opcode, control flow and dataflow."""

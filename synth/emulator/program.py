@@ -1,0 +1,162 @@
+"""Decodes a linked kernel into the ops that the handlers run."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from synth.emulator.generate import handlers
+from synth.emulator.handler import Shape, Slot
+from synth.emulator.memory import Allocation
+from synth.emulator.state import LANES, OP, OP_BYTES, REGISTER_BYTES, Barrier, Space
+from synth.errors import UnsupportedError
+from synth.jit import Array, Record
+from synth.ptx.dataflow import Dataflow, pointer_parameter
+from synth.ptx.flow import Flow
+from synth.ptx.kernel import Kernel
+from synth.ptx.opcodes import Effect, effect, source_types
+from synth.ptx.special_registers import CLOCKS
+from synth.ptx.syntax import (
+    CARRY,
+    SINK,
+    Address,
+    Group,
+    Imm,
+    Instruction,
+    Reg,
+    Scalar,
+    Special,
+    Sym,
+)
+from synth.ptx.types import U64, Type
+
+if TYPE_CHECKING:
+    from synth.emulator.loader import LoadedModule
+
+_SPACES = {"shared": Space.SHARED, "local": Space.LOCAL, "generic": Space.GENERIC}
+_BARRIERS = {"arrive": Barrier.ARRIVE, "popc": Barrier.COUNT, "and": Barrier.ALL, "or": Barrier.ANY}
+ALWAYS = "%always"
+"""The first register of every warp, with all bits set. It guards what has no guard."""
+
+
+class Program:
+    """A kernel that is ready to run, with its variables at the given places."""
+
+    module: LoadedModule
+
+    def __init__(self, kernel: Kernel, symbols: Mapping[str, Allocation]) -> None:
+        self.kernel = kernel
+        self.symbols = symbols
+        self.flow = Flow(kernel)
+        self.dataflow = Dataflow(kernel)
+        used = {each for at in kernel.body for each in at.sources if isinstance(each, Special)}
+        self.presets = [ALWAYS, *sorted({each.name for each in used} - CLOCKS.keys())]
+        self.widths = dict.fromkeys(self.presets, 32) | kernel.registers
+        self.widths |= {CARRY.name: 1, SINK.name: 64}
+        self.offsets, self.register_bytes = self._lay_out_registers()
+        self.accesses: Array = np.array([at.accesses_memory for at in kernel.body])
+        self.communicates = any(map(self.dataflow.polls, range(len(kernel.body))))
+        # One op past the end gives the last instruction a successor to name.
+        self.ops: Array = np.zeros(len(kernel.body) + 1, OP)
+        self.ops["pc"] = np.arange(len(self.ops))
+        shapes = [self._decode(pc, self.ops[pc]) for pc in range(len(kernel.body))]
+        code = handlers(shapes)
+        self.ops["handler"][:-1] = [code[shape] for shape in shapes]
+
+    def _lay_out_registers(self) -> tuple[dict[str, int], int]:
+        offsets = {name: index * REGISTER_BYTES for index, name in enumerate(self.presets)}
+        end = len(offsets) * REGISTER_BYTES
+        for name, bits in sorted(self.widths.items(), key=lambda pair: -pair[1]):
+            if name not in offsets:
+                offsets[name] = end
+                end += bits * LANES // 8
+        return offsets, -(-end // 64) * 64
+
+    def _decode(self, pc: int, op: Record) -> Shape:
+        at = self.kernel.body[pc]
+        op["guard"] = self.offsets[at.guard.name if at.guard else ALWAYS]
+        op["guard_flip"] = 0xFFFF_FFFF if at.guard and at.guard.negated else 0
+        if effect(at) is Effect.BRANCH:
+            op["offset"] = (self.kernel.target(pc) - pc) * OP_BYTES
+            op["join"] = self.flow.reconvergence(pc)
+            return Shape(Instruction("bra"), (), polls=False)
+        operands = [(each, U64) for each in at.destinations]
+        operands += zip(at.sources, source_types(at), strict=True)
+        if at.address:
+            operands.append((at.address.base, U64))
+            op["offset"], op["size"] = _signed(at.address.offset), at.access_bytes
+            op["space"] = _SPACES.get(at.space or "", Space.GLOBAL)
+            op["writes_memory"] = effect(at) is not Effect.LOAD
+        if effect(at) is Effect.BARRIER:
+            op["barrier"] = next((_BARRIERS[m] for m in at.modifiers if m in _BARRIERS), 0)
+        if len(operands) > len(op["operands"]) or not self._fits(at):
+            raise UnsupportedError(f"{self.kernel.describe(pc)}: its operands are malformed")
+        decoded = [self._operand(*each) for each in operands]
+        op["operands"][: len(decoded)] = [value for _, value in decoded]
+        slots = tuple(slot for slot, _ in decoded)
+        return Shape(_without_names(at), slots, self.dataflow.polls(pc))
+
+    def _fits(self, at: Instruction) -> bool:
+        if at.reads_parameter and at.address:
+            start = self.kernel.symbols[str(at.address.base)].offset + at.address.offset
+            if not 0 <= start <= self.kernel.param_bytes - at.access_bytes:
+                return False
+        moved = {Effect.LOAD: at.destinations, Effect.STORE: at.sources}.get(effect(at))
+        return moved is None or len(moved) * at.types[-1].bits == 8 * at.access_bytes
+
+    def _operand(self, operand: Scalar, type_: Type) -> tuple[Slot, int]:
+        if isinstance(operand, Imm):
+            return Slot("immediate"), _signed(immediate_bits(operand, type_))
+        if operand.name in CLOCKS:
+            return Slot("clock"), 0
+        if isinstance(operand, Reg | Special):
+            negated = isinstance(operand, Reg) and operand.negated
+            slot = Slot("negated" if negated else "register", self.widths[operand.name])
+            return slot, self.offsets[operand.name]
+        variable = self.kernel.symbols[operand.name]
+        in_memory = variable.space in ("global", "const")
+        start = self.symbols[operand.name].address if in_memory else variable.offset
+        return Slot("immediate"), start + operand.offset
+
+    @cached_property
+    def pointer_parameters(self) -> dict[int, list[int]]:
+        """For each parameter's offset, the global accesses that take their pointer from it."""
+        sites: dict[int, list[int]] = {}
+        for pc, at in enumerate(self.kernel.body):
+            offset = pointer_parameter(self.dataflow, pc) if at.space == "global" else None
+            if offset is not None:
+                sites.setdefault(offset, []).append(pc)
+        return sites
+
+
+def immediate_bits(immediate: Imm, type_: Type) -> int:
+    """The bits of a literal that is used as this type."""
+    if not type_.is_float or immediate.float_bits == type_.bits:
+        return immediate.value
+    number: float = immediate.value
+    if immediate.float_bits:
+        raw = immediate.value.to_bytes(immediate.float_bits // 8, "little")
+        (number,) = struct.unpack("<f" if immediate.float_bits == 32 else "<d", raw)
+    with np.errstate(over="ignore"):
+        return int(np.array(number, f"f{type_.bits // 8}").view(f"u{type_.bits // 8}"))
+
+
+def _signed(bits: int) -> int:
+    return (bits + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+def _without_names(at: Instruction) -> Instruction:
+    """The instruction with only the structure of its operands, so that alike ones are equal."""
+    blank = Reg("")
+    operands = tuple(
+        replace(each, items=(blank,) * len(each.items))
+        if isinstance(each, Group)
+        else Address(Sym("") if at.reads_parameter else blank)
+        if isinstance(each, Address)
+        else blank
+        for each in at.operands
+    )
+    return Instruction(at.opcode, at.modifiers, operands)

@@ -1,0 +1,154 @@
+"""The records that the generated handlers and the compiled driver share."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from synth.jit import record_pointer
+
+LANES = 32
+CHUNK_STEPS = 256
+CHUNK_ACCESSES = 32
+MAX_PATHS = 2 * LANES + 2
+BARRIERS = 16
+REMEMBERED_POLLS = 8
+
+# What a warp is doing. ARRIVING and EXITING last from `advance` until `settle`.
+DONE, READY, WAITING, FAULTED, ARRIVING, EXITING = range(6)
+
+# The columns of a warp's steps.
+PC, ACTIVE, EXECUTED = range(3)
+
+
+class Stop(IntEnum):
+    """Why the handlers gave control back to the driver."""
+
+    PAUSED = 0
+    POLLED = 1
+    DIVERGED = 2
+    EXITED = 3
+    BARRIER = 4
+    TRAPPED = 5
+    UNCHECKED_ADDRESS = 6
+    MISSING_LANES = 7
+
+
+class Fault(IntEnum):
+    TRAP = 0
+    OUT_OF_BOUNDS = 1
+    MISALIGNED = 2
+    BAD_BARRIER = 3
+
+
+class Space(IntEnum):
+    GLOBAL = 0
+    SHARED = 1
+    LOCAL = 2
+    GENERIC = 3
+
+
+class Barrier(IntEnum):
+    SYNC = 0
+    ARRIVE = 1
+    COUNT = 2
+    ALL = 3
+    ANY = 4
+
+
+def _record(*fields: tuple[Any, ...]) -> np.dtype[Any]:
+    return np.dtype(list(fields), align=True)
+
+
+EXTENT = _record(("start", "i8"), ("end", "i8"))
+
+OP = _record(
+    ("handler", "i8"),
+    ("pc", "i4"),
+    ("guard", "i4"),  # where the guard is in the registers
+    ("guard_flip", "u4"),
+    ("join", "i4"),  # the pc at which a branch reconverges
+    ("operands", "i8", (7,)),  # register offsets and immediates: destinations, then sources
+    ("offset", "i8"),  # added to the address; for a branch, the bytes to its target
+    ("low", "i8"),  # accesses at `low <= address < low + span` are known to be in bounds
+    ("span", "i8"),
+    ("limit", "i8"),  # the end of the allocation that the pointer came from
+    ("stray", "i8"),  # an address that this load read out of bounds, or zero
+    ("size", "u1"),
+    ("space", "u1"),
+    ("writes_memory", "u1"),
+    ("barrier", "u1"),
+)
+
+CONTEXT = _record(
+    ("ops", "i8"),
+    ("extents", "i8"),
+    ("extent_count", "i8"),
+    ("param_bytes", "i8"),
+    ("shared_bytes", "i8"),
+    ("local_bytes", "i8"),
+    ("grid", "i8", (3,)),
+    ("threads", "i8"),
+    ("warps", "i8"),
+    ("sm_count", "i8"),
+    ("presets", "i8"),  # for each warp of a block, the first registers' starting values
+    ("preset_count", "i8"),
+    ("block_id_offsets", "i8", (4,)),  # where %ctaid.x, y, z and %smid are, or -1
+)
+
+BLOCK = _record(
+    ("index", "i8"),
+    ("live_warps", "i8"),
+    ("arrived", "i4", (BARRIERS,)),
+    ("expected", "i4", (BARRIERS,)),  # zero for the whole block
+    ("yes", "i4", (BARRIERS,)),
+    ("no", "i4", (BARRIERS,)),
+)
+
+WARP = _record(
+    ("state", "i4"),
+    ("step_count", "i4"),
+    ("access_count", "i4"),
+    ("pc", "i4"),
+    ("registers", "i8"),
+    ("memory", "i8"),
+    ("shared", "i8"),
+    ("local", "i8"),
+    ("local_bytes", "i8"),
+    ("context", "i8"),
+    ("block", "i8"),
+    ("clock", "i8"),
+    ("stray_fill", "i8"),
+    ("live", "u4"),
+    ("cleared", "u4"),  # the driver has dealt with the instruction that stopped
+    ("in_bounds", "u4"),
+    ("barrier_id", "u4"),
+    ("barrier_threads", "u4"),
+    ("barrier_votes", "u4"),
+    ("barrier_pc", "i4"),
+    ("barrier_lanes", "u4"),
+    ("fault", "i4"),
+    ("fault_lane", "i4"),
+    ("spins", "i4"),
+    ("scattered", "i4"),
+    ("path", "i4"),
+    ("path_count", "i4"),
+    ("paths", "i8", (MAX_PATHS, 4)),
+    ("polled", "i8", (REMEMBERED_POLLS,)),
+    ("steps", "u4", (CHUNK_STEPS, 3)),
+    ("addresses", "i8", (CHUNK_ACCESSES, LANES)),
+)
+
+REGISTER = _record(("lanes", "u4", (LANES,)))
+BYTE = _record(("value", "u1"))
+
+op_at = record_pointer(OP)
+context_at = record_pointer(CONTEXT)
+block_at = record_pointer(BLOCK)
+extent_at = record_pointer(EXTENT)
+register_at = record_pointer(REGISTER)
+byte_at = record_pointer(BYTE)
+
+OP_BYTES = OP.itemsize
+EXTENT_BYTES = EXTENT.itemsize
+REGISTER_BYTES = REGISTER.itemsize

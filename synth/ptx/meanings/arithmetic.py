@@ -1,0 +1,175 @@
+"""Integer and floating-point arithmetic, and conversions."""
+
+import operator
+from collections.abc import Callable
+
+from synth.ptx.types import F32, PRED, S32, S64, U32, Type
+from synth.ptx.values import Form, Value
+
+_SMALLEST_NORMAL = {32: 2.0**-126, 64: 2.0**-1022}
+_TO_INTEGER = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
+
+
+def flushed(form: Form, value: Value) -> Value:
+    """With `.ftz`, a subnormal becomes a zero of the same sign."""
+    if "ftz" not in form or not value.type.is_float or (value.type != F32 and "approx" not in form):
+        return value
+    zero = (value.bits & 1 << value.type.bits - 1).bits_as(value.type)
+    return value.unless(value.call("fabs") < _SMALLEST_NORMAL[value.type.bits], zero)
+
+
+def _finished(form: Form, result: Value) -> Value:
+    result = flushed(form, result)
+    return result.where(result > 0, 0).call("min", 1) if "sat" in form else result
+
+
+def floating(form: Form, operation: Callable[..., Value], *arguments: Value) -> Value:
+    """One floating-point operation, with the instruction's rounding, flushing and saturation."""
+    inputs = [flushed(form, each) for each in arguments]
+    if mode := form.pick("rz", "rm", "rp"):
+        return _finished(form, form.backend.rounded(mode, operation, *inputs))
+    return _finished(form, operation(*inputs))
+
+
+def function(name: str) -> Callable[..., Value]:
+    return lambda form, *arguments: floating(form, lambda a, *rest: a.call(name, *rest), *arguments)
+
+
+def clamp(value: Value, type_: Type) -> Value:
+    """Converts an integer, saturating."""
+    if type_.lowest > value.type.lowest:
+        value = value.call("max", type_.lowest)
+    if type_.highest < value.type.highest:
+        value = value.call("min", type_.highest)
+    return value.to(type_)
+
+
+def add(form: Form, a: Value, b: Value, carry: Value | None = None) -> Value | tuple[Value, Value]:
+    if a.type.is_float:
+        return floating(form, operator.add, a, b)
+    if "sat" in form:
+        return clamp(a.to(S64) + b, S32)
+    total = a + b if carry is None else a + b + carry
+    if "cc" not in form:
+        return total
+    wrapped = total.bits < a.bits
+    return total, wrapped if carry is None else wrapped | carry & total.eq(a)
+
+
+def subtract(
+    form: Form, a: Value, b: Value, borrow: Value | None = None
+) -> Value | tuple[Value, Value]:
+    if a.type.is_float:
+        return floating(form, operator.sub, a, b)
+    if "sat" in form:
+        return clamp(a.to(S64) - b, S32)
+    difference = a - b if borrow is None else a - b - borrow
+    if "cc" not in form:
+        return difference
+    wrapped = a.bits < b.bits
+    return difference, wrapped if borrow is None else wrapped | borrow & a.eq(b)
+
+
+def multiply(form: Form, a: Value, b: Value) -> Value:
+    if a.type.is_float:
+        return floating(form, operator.mul, a, b)
+    if "wide" in form:
+        return a.to(a.type.wide) * b
+    return a.call("mul_hi", b) if "hi" in form else a * b
+
+
+def multiply_add(
+    form: Form, a: Value, b: Value, c: Value, carry: Value | None = None
+) -> Value | tuple[Value, Value]:
+    if a.type.is_float:
+        return function("fma")(form, a, b, c)
+    return add(form, multiply(form, a, b), c, carry)
+
+
+def multiply24(form: Form, a: Value, b: Value) -> Value:
+    product = (a << 8 >> 8).to(a.type.wide) * (b << 8 >> 8)
+    return (product >> 16 if "hi" in form else product).to(a.type)
+
+
+def multiply_add24(form: Form, a: Value, b: Value, c: Value) -> Value | tuple[Value, Value]:
+    return add(form, multiply24(form, a, b), c)
+
+
+def _safe_divisor(a: Value, b: Value) -> Value:
+    """The host traps where a GPU does not: on zero, and on the one quotient that overflows."""
+    overflows = a.eq(a.type.lowest) & b.eq(-1)
+    return b.unless(b.eq(0) | overflows if a.type.is_signed else b.eq(0), 1)
+
+
+def divide(form: Form, a: Value, b: Value) -> Value:
+    if a.type.is_float:
+        return floating(form, operator.truediv, a, b)
+    return (a / _safe_divisor(a, b)).unless(b.eq(0), -1)
+
+
+def remainder(_form: Form, a: Value, b: Value) -> Value:
+    return (a % _safe_divisor(a, b)).unless(b.eq(0), -1)
+
+
+def absolute(form: Form, a: Value) -> Value:
+    return flushed(form, a).call("fabs") if a.type.is_float else a.unless(a < 0, a.like(0) - a)
+
+
+def negate(form: Form, a: Value) -> Value:
+    if a.type.is_float:
+        return (flushed(form, a).bits ^ 1 << a.type.bits - 1).bits_as(a.type)
+    return a.like(0) - a
+
+
+def extreme(name: str) -> Callable[[Form, Value, Value], Value]:
+    def meaning(form: Form, a: Value, b: Value) -> Value:
+        result = flushed(form, a).call(name, flushed(form, b))
+        return result.where(a.eq(a) & b.eq(b), float("nan")) if "NaN" in form else result
+
+    return meaning
+
+
+def sum_of_difference(_form: Form, a: Value, b: Value, c: Value) -> Value:
+    return c + (b - a).where(a < b, a - b)
+
+
+def dot_product4(form: Form, a: Value, b: Value, c: Value) -> Value:
+    a, b = a.bits_as(form.types[0]), b.bits_as(form.types[1])
+    for shift in (0, 8, 16, 24):
+        c += (a << shift >> 24).to(U32) * (b << shift >> 24)
+    return c
+
+
+def reciprocal(form: Form, a: Value) -> Value:
+    return floating(form, operator.truediv, a.like(1), a)
+
+
+def reciprocal_root(form: Form, a: Value) -> Value:
+    return floating(form, lambda x: x.like(1) / x.call("sqrt"), a)
+
+
+def copy_sign(_form: Form, sign: Value, magnitude: Value) -> Value:
+    top = 1 << sign.type.bits - 1
+    return (sign.bits & top | magnitude.bits & top - 1).bits_as(sign.type)
+
+
+def classify(form: Form, a: Value) -> Value:
+    size, infinity = a.call("fabs"), float("inf")
+    subnormal = (size > 0) & (size < _SMALLEST_NORMAL[a.type.bits])
+    return {
+        "finite": size < infinity,
+        "infinite": size.eq(infinity),
+        "number": a.eq(a),
+        "notanumber": ~a.eq(a),
+        "normal": (size < infinity) & ~subnormal,
+        "subnormal": subnormal,
+    }[form.modifiers[0]].to(PRED)
+
+
+def convert(form: Form, a: Value) -> Value:
+    wanted = form.types[0]
+    if not a.type.is_float and not wanted.is_float:
+        return clamp(a, wanted) if "sat" in form else a.to(wanted)
+    if whole := form.pick(*_TO_INTEGER):
+        a = flushed(form, a).call(_TO_INTEGER[whole])
+    return floating(form, lambda x: x.to(wanted), a) if wanted.is_float else a.to(wanted)

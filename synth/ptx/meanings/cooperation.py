@@ -1,0 +1,50 @@
+"""Instructions through which threads meet: atomics, shuffles and votes."""
+
+import operator
+from collections.abc import Callable
+
+from synth.ptx.types import PRED, S32
+from synth.ptx.values import Form, Value
+
+UPDATES: dict[str, Callable[..., Value]] = {
+    "add": operator.add,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "min": lambda old, b: old.call("min", b),
+    "max": lambda old, b: old.call("max", b),
+    "exch": lambda _old, b: b,
+    "cas": lambda old, b, c: c.where(old.eq(b), old),
+    "inc": lambda old, b: (old + 1).unless(old >= b, 0),
+    "dec": lambda old, b: (old - 1).unless(old.eq(0) | (old > b), b),
+}
+
+
+def update(form: Form, old: Value, *operands: Value) -> Value:
+    """What an atomic leaves in memory that held `old`."""
+    return UPDATES[form.pick(*UPDATES) or ""](old, *operands)
+
+
+def shuffle(form: Form, a: Value, b: Value, c: Value, _members: Value | None = None) -> object:
+    lane, b, segment = form.backend.lane().to(S32), b.to(S32) & 31, c.to(S32) >> 8 & 31
+    last = lane & segment | c.to(S32) & 31 & ~segment
+    source = {
+        "up": lane - b,
+        "down": lane + b,
+        "bfly": lane ^ b,
+        "idx": lane & segment | b & ~segment,
+    }[form.pick("up", "down", "bfly", "idx") or ""]
+    in_range = source >= last if "up" in form else source <= last
+    return (form.backend.permute(a, source.where(in_range, lane)), in_range)[: form.destinations]
+
+
+def vote(form: Form, predicate: Value, members: Value | None = None) -> Value:
+    yes, no = form.backend.ballot(predicate), form.backend.ballot(~predicate)
+    if members is not None:
+        yes, no = yes & members, no & members
+    results = {"ballot": yes, "any": yes.ne(0), "all": no.eq(0), "uni": yes.eq(0) | no.eq(0)}
+    return results[form.pick(*results) or ""]
+
+
+def active_mask(form: Form) -> Value:
+    return form.backend.ballot(form.constant(PRED, 1))

@@ -1,0 +1,98 @@
+"""A PTX module, split into its top-level parts. A function is parsed only when it is used."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from synth.errors import PtxError
+from synth.ptx.parser import Function, parse_function, parse_variables
+from synth.ptx.syntax import Variable
+
+_COMMENT_OR_STRING = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_START = re.compile(r"\S")
+_LINE_DIRECTIVE = re.compile(r"\.(version|target|address_size|file|loc)\b[^\n]*")
+_FILE = re.compile(r'\.file\s+(\d+)\s+"([^"]*)"')
+_PUNCTUATION = re.compile(r"[{};=]")
+_BRACE = re.compile(r"[{}]")
+_FUNCTION = re.compile(r"\.(entry|func)\s*(?:\([^)]*\))?\s*([\w$]+)")
+_DATA = re.compile(r"(\.\w+\s+)*?\.(global|const|shared)\b(?!\s*\.(texref|surfref|samplerref))")
+_FUNCTION_ADDRESSES = 0x0400_0000
+
+
+class Module:
+    def __init__(self, text: str) -> None:
+        self.variables: dict[str, Variable] = {}
+        self.kernel_names: list[str] = []
+        self.files: dict[int, str] = {}
+        self._sources: dict[str, tuple[str, int]] = {}
+        self._parsed: dict[str, Function] = {}
+        for part, line in _parts(_COMMENT_OR_STRING.sub(_blank_comment, text)):
+            self._add(part, line)
+
+    def _add(self, part: str, line: int) -> None:
+        if file := _FILE.match(part):
+            self.files[int(file[1])] = PurePosixPath(file[2]).name
+        elif part.split()[:2] == [".address_size", "32"]:
+            raise PtxError("32-bit PTX is not supported; build for a 64-bit host")
+        elif header := _FUNCTION.search(part.partition("{")[0]):
+            if part.endswith("}"):
+                self._sources[header[2]] = part, line
+                if header[1] == "entry":
+                    self.kernel_names.append(header[2])
+        elif _DATA.match(part):
+            self.variables |= {each.name: each for each in parse_variables(part, line)}
+
+    def defines(self, name: str) -> bool:
+        return name in self._sources
+
+    def first_line(self, name: str) -> int:
+        return self._sources[name][1]
+
+    def function(self, name: str) -> Function:
+        if name not in self._parsed:
+            self._parsed[name] = parse_function(*self._sources[name])
+        return self._parsed[name]
+
+    def function_address(self, name: str) -> int:
+        """A number that stands for the function in a pointer. No memory lies there."""
+        return _FUNCTION_ADDRESSES + 16 * list(self._sources).index(name)
+
+    def address_taken(self) -> list[str]:
+        """The functions that an indirect call can reach."""
+        texts = [each.initializer for each in self.variables.values()]
+        for source, _ in self._sources.values():
+            texts += re.findall(r"\bmov\.\w+\s[^;]*", source)
+        words = set(re.findall(r"[\w$]+", " ".join(texts)))
+        return [name for name in self._sources if name in words and name not in self.kernel_names]
+
+
+def _blank_comment(match: re.Match[str]) -> str:
+    return match[0] if match[0].startswith('"') else "\n" * match[0].count("\n") or " "
+
+
+def _parts(text: str) -> Iterator[tuple[str, int]]:
+    """Each directive, variable and function, with its first line."""
+    position, line = 0, 1
+    while first := _START.search(text, position):
+        start = first.start()
+        line += text.count("\n", position, start)
+        position = _end_of_part(text, start)
+        if position <= start:
+            raise PtxError(f"PTX line {line}: `{text[start : start + 60].strip()}` never ends")
+        yield text[start:position].rstrip(), line
+        line += text.count("\n", start, position)
+
+
+def _end_of_part(text: str, start: int) -> int:
+    """Where the part ends, or 0 if it does not."""
+    if directive := _LINE_DIRECTIVE.match(text, start):
+        return directive.end()
+    mark = _PUNCTUATION.search(text, start)
+    if not mark or mark[0] != "{":
+        return text.find(";", start) + 1
+    depth = 0
+    for brace in _BRACE.finditer(text, mark.start()):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return brace.end()
+    return 0

@@ -1,0 +1,205 @@
+"""Instructions, their operands and variables. `str` of each is its PTX."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from synth.ptx.types import TYPES, Type
+
+SPACES = ("global", "shared", "local", "const", "param")
+MEMORY_OPCODES = frozenset({"ld", "ldu", "st", "atom", "red"})
+_NO_DESTINATION = frozenset({"st", "red", "bra", "brx", "call", "nanosleep", "pmevent", "prefetch"})
+_READS_CARRY = frozenset({"addc", "subc", "madc"})
+
+
+@dataclass(frozen=True, slots=True)
+class Reg:
+    name: str
+    negated: bool = False
+
+    def __str__(self) -> str:
+        return "!" * self.negated + self.name
+
+
+CARRY = Reg("%cc")
+"""The carry flag, which extended-precision instructions use without naming it."""
+
+SINK = Reg("_")
+
+
+@dataclass(frozen=True, slots=True)
+class Special:
+    """A read-only register such as %tid.x."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Imm:
+    """An integer, or with `float_bits` the bit pattern of a float of that width."""
+
+    value: int
+    float_bits: int = 0
+
+    def __str__(self) -> str:
+        if self.float_bits:
+            return f"0f{self.value:08X}" if self.float_bits == 32 else f"0d{self.value:016X}"
+        return str(self.value)
+
+
+@dataclass(frozen=True, slots=True)
+class Sym:
+    """A label, or the address of a variable."""
+
+    name: str
+    offset: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.name}+{self.offset}" if self.offset else self.name
+
+
+type Scalar = Reg | Special | Imm | Sym
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    base: Scalar
+    offset: int = 0
+
+    def __str__(self) -> str:
+        return f"[{self.base}+{self.offset}]" if self.offset else f"[{self.base}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A vector `{a, b}`, two destinations `a|b`, or the arguments `(a, b)` of a call."""
+
+    items: tuple[Scalar, ...]
+    brackets: str = "{}"
+
+    def __str__(self) -> str:
+        if self.brackets == "|":
+            return "|".join(map(str, self.items))
+        return self.brackets[0] + ", ".join(map(str, self.items)) + self.brackets[1]
+
+
+type Operand = Scalar | Address | Group
+
+
+def _flatten(operands: tuple[Operand, ...]) -> tuple[Scalar, ...]:
+    scalars: list[Scalar] = []
+    for operand in operands:
+        if isinstance(operand, Group):
+            scalars += operand.items
+        elif not isinstance(operand, Address):
+            scalars.append(operand)
+    return tuple(scalars)
+
+
+@dataclass(frozen=True)
+class Instruction:
+    opcode: str
+    modifiers: tuple[str, ...] = ()
+    operands: tuple[Operand, ...] = ()
+    guard: Reg | None = None
+    where: str = field(default="", compare=False)
+    """The source line if the PTX says it, else the line of the PTX."""
+
+    def __str__(self) -> str:
+        guard = f"@{self.guard} " if self.guard else ""
+        return f"{guard}{self.mnemonic} {', '.join(map(str, self.operands))}".rstrip() + ";"
+
+    @property
+    def mnemonic(self) -> str:
+        return ".".join((self.opcode, *self.modifiers))
+
+    @cached_property
+    def types(self) -> tuple[Type, ...]:
+        return tuple(TYPES[name] for name in self.modifiers if name in TYPES)
+
+    @cached_property
+    def _destination_operands(self) -> int:
+        if self.opcode in ("bar", "barrier"):
+            return int("red" in self.modifiers)
+        return int(self.opcode not in _NO_DESTINATION)
+
+    @cached_property
+    def destinations(self) -> tuple[Scalar, ...]:
+        named = _flatten(self.operands[: self._destination_operands])
+        return (*named, CARRY) if "cc" in self.modifiers else named
+
+    @cached_property
+    def sources(self) -> tuple[Scalar, ...]:
+        """The values read, apart from the guard and the address."""
+        named = _flatten(self.operands[self._destination_operands :])
+        return (*named, CARRY) if self.opcode in _READS_CARRY else named
+
+    @cached_property
+    def address(self) -> Address | None:
+        return next((each for each in self.operands if isinstance(each, Address)), None)
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        used = (*self.sources, self.guard, self.address and self.address.base)
+        return tuple(dict.fromkeys(each.name for each in used if isinstance(each, Reg)))
+
+    @cached_property
+    def writes(self) -> tuple[str, ...]:
+        return tuple(
+            each.name for each in self.destinations if isinstance(each, Reg) and each != SINK
+        )
+
+    @cached_property
+    def space(self) -> str | None:
+        """The state space that a load, store or atomic accesses."""
+        if self.opcode not in MEMORY_OPCODES:
+            return None
+        return named_space(self.modifiers) or "generic"
+
+    @cached_property
+    def access_bytes(self) -> int:
+        """Bytes that one thread loads or stores."""
+        if not self.space or not self.types:
+            return 0
+        width = next((int(each[1]) for each in self.modifiers if each in ("v2", "v4", "v8")), 1)
+        return width * self.types[-1].bits // 8
+
+    @property
+    def reads_parameter(self) -> bool:
+        """Whether this loads a kernel parameter by name, the same for every thread."""
+        return self.space == "param" and bool(self.address and isinstance(self.address.base, Sym))
+
+    @property
+    def accesses_memory(self) -> bool:
+        return self.space is not None and not self.reads_parameter
+
+
+def named_space(modifiers: tuple[str, ...]) -> str | None:
+    names = (modifier.partition("::")[0] for modifier in modifiers)
+    return next((name for name in names if name in SPACES), None)
+
+
+def instruction(mnemonic: str, *operands: Operand | int, guard: Reg | None = None) -> Instruction:
+    opcode, *modifiers = mnemonic.split(".")
+    wrapped = tuple(Imm(each) if isinstance(each, int) else each for each in operands)
+    return Instruction(opcode, tuple(modifiers), wrapped, guard)
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    name: str
+    space: str
+    size: int
+    """In bytes. Zero for an array that the launch sizes, which is dynamic shared memory."""
+    align: int
+    offset: int = 0
+    """Its place among the kernel's parameters, shared memory or local memory."""
+    element: str = "b8"
+    initializer: str = ""
