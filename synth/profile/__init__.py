@@ -1,0 +1,1 @@
+"""What a program does on the device, in counts that serve any machine."""

@@ -1,0 +1,1 @@
+"""Makes a miniature proxy from a profile."""

@@ -1,0 +1,290 @@
+"""The profile, as it is stored. `docs/formats.md` explains it for readers of the file."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from synth.errors import SynthError
+from synth.ptx.kernel import Kernel
+from synth.ptx.link import link
+from synth.ptx.module import Module
+
+type Count = NonNegativeInt
+type Dim3 = tuple[PositiveInt, PositiveInt, PositiveInt]
+type Word = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+type Chance = Annotated[int, Field(ge=0, le=2**32)]
+"""A probability, in units of 2^-32."""
+
+type Uniformity = Literal["launch", "block", "warp", "thread"]
+type Histogram = tuple[tuple[PositiveInt, Count], ...]
+"""For each bucket of near values, in order: how many fell in it, and their sum."""
+
+type Distribution = tuple[tuple[Chance, Word, Word], ...]
+"""Bins in which values are uniform: the cumulative chance, the lowest and the highest."""
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Node(Part):
+    """A basic block of the divergence flow statistics graph (DFSG)."""
+
+    pc: Count
+    instructions: PositiveInt
+    warps: Count
+    threads: Count
+
+
+class Edge(Part):
+    source: Count
+    target: int
+    """A node's pc, or -1 for the end of the kernel."""
+    warps: Count
+    threads: Count
+
+
+class Guard(Part):
+    """A conditional branch, or any other instruction with a predicate."""
+
+    pc: Count
+    warps: Count
+    threads: Count
+    taken_threads: Count
+    taken_warps: Count
+    """Warps in which at least one lane passed."""
+    divergent_warps: Count
+    divergent_taken_threads: Count
+    steered: Uniformity | None
+    """If loaded data decides it, the widest scope in which it always went one way."""
+
+
+class Trips(Part):
+    """How often a loop's header ran for each entry to the loop."""
+
+    header: Count
+    by_thread: Histogram
+    by_warp: Histogram
+    by_block: Histogram
+    """The warp trips that each block made in all."""
+    steered: Uniformity | None
+
+
+class Access(Part):
+    """One instruction's use of memory."""
+
+    pc: Count
+    requests: PositiveInt
+    """Executions by a warp with at least one lane."""
+    threads: Count
+    sectors: Count
+    """Distinct 32-byte sectors in each request, summed. Zero for shared and local memory."""
+    bank_passes: Count
+    """Passes that shared memory needed, summed. One a request means no conflict."""
+    lane_stride: Word | None
+    trip_stride: Word | None
+    block_stride: Word | None
+    """Each in bytes, where at least three observations in four agree."""
+    low: Count
+    high: Count
+    """The lowest address, and the end of the highest access."""
+    footprint_bytes: Count
+    """Bytes that it was the first in a launch to touch, estimated and summed over launches."""
+    reuse: tuple[Count, ...]
+    """Sampled sectors by the distinct bytes touched since their last use: bucket n is under
+    2^n KiB, and the last is for those never seen or seen too long ago."""
+    steered: Uniformity | None
+
+
+class Column(Part):
+    """The statistics of one field of a table's records, from which values can be drawn.
+
+    A value is `origin + unit * n`, where n is the last record's n plus a draw from `steps` with
+    the chance `follows`, and otherwise `trend * index` plus a draw from `levels`.
+    """
+
+    origin: Word
+    unit: Annotated[int, Field(gt=0, lt=2**63)]
+    highest: Annotated[int, Field(ge=0, lt=2**62)]
+    """n is kept from zero to this."""
+    trend: Annotated[float, Field(gt=-(2.0**40), lt=2.0**40)] = 0.0
+    follows: Chance = 0
+    levels: Annotated[Distribution, Field(min_length=1)]
+    steps: Distribution = ()
+    distinct: bool = False
+    """No value repeats: they are an even spread over the range, shuffled."""
+    pointers: bool = False
+    """The values other than zero are device addresses."""
+
+    @model_validator(mode="after")
+    def _is_drawable(self) -> Self:
+        for bins in (self.levels, *([self.steps] if self.follows else [])):
+            if not bins or bins[-1][0] != 2**32 or any(low > high for _, low, high in bins):
+                raise ValueError("a distribution is not complete")
+        return self
+
+
+class Stretch(Part):
+    records: PositiveInt
+    columns: Annotated[tuple[Column, ...], Field(min_length=1)]
+
+
+class Table(Part):
+    """Memory from which a launch read values that steer it, described and not copied."""
+
+    address: Count
+    size: PositiveInt
+    element_bytes: Literal[1, 2, 4, 8]
+    floats: bool
+    """The columns describe integers that sort as the floats do."""
+    written: bool
+    stretches: Annotated[tuple[Stretch, ...], Field(min_length=1)]
+    """Consecutive parts, which differ in their statistics. The last record may be cut short."""
+
+
+class Buffer(Part):
+    address: Count
+    size: Count
+    symbol: str | None = None
+
+
+class Pointer(Part):
+    param_offset: Count
+    buffer: Count
+    """The address at which the allocation starts."""
+    offset: Count
+
+
+class Call(Part):
+    """The arguments of one real launch."""
+
+    kernel: Count
+    grid: Dim3
+    block: Dim3
+    dynamic_shared_bytes: Count
+    params: Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]
+    """In hexadecimal, with zeros in place of the pointers and of bytes that are never read."""
+    pointers: tuple[Pointer, ...]
+    buffers: tuple[Buffer, ...]
+    """The allocations and variables that it names or touches."""
+    thread_instructions: Count
+
+
+class Range(Part):
+    low: Count
+    high: Count
+    written: bool = False
+
+
+class Sample(Part):
+    index: Count
+    """Its place among all the program's launches."""
+    call: Call
+    tables: tuple[Table, ...]
+    steered_ranges: dict[Count, Range]
+    """By pc, where the accesses went whose addresses depend on data."""
+    touched: tuple[Range, ...]
+    inherited: tuple[tuple[Range, ...], ...]
+    """What earlier launches and copies touched densely, oldest first. Those of one go together."""
+    predecessors: tuple[Call, ...]
+    """The launches just before, oldest first, as far back as data steered none of them."""
+
+
+class Variation(Part):
+    """Warp instructions for each block."""
+
+    mean: float
+    deviation: float
+    by_position: tuple[float, ...]
+    """The mean in each equal part of the grid, in launch order."""
+
+
+class Stratum(Part):
+    """Launches of one kernel that behave alike. Counts are exact totals over all of them."""
+
+    launches: PositiveInt
+    blocks: PositiveInt
+    thread_instructions: PositiveInt
+    warp_instructions: PositiveInt
+    nodes: tuple[Node, ...]
+    edges: tuple[Edge, ...]
+    guards: tuple[Guard, ...]
+    loops: tuple[Trips, ...]
+    accesses: tuple[Access, ...]
+    block_work: Variation
+    samples: Annotated[tuple[Sample, ...], Field(min_length=1)]
+    """The most typical first."""
+
+
+class KernelProfile(Part):
+    name: str
+    registers: Count
+    shared_bytes: Count
+    local_bytes: Count
+    constant_bytes: Count
+    mix: dict[str, Count]
+    """Thread instructions by timing class."""
+    ptx: tuple[str, ...]
+    """The linked kernel, a line each. It gives the basic blocks and their dependences."""
+    source_lines: tuple[str, ...]
+    """For each pc, where the instruction came from."""
+    strata: Annotated[tuple[Stratum, ...], Field(min_length=1)]
+
+    @cached_property
+    def code(self) -> Kernel:
+        return link(Module("\n".join(self.ptx)), self.name)
+
+    @property
+    def launches(self) -> int:
+        return sum(each.launches for each in self.strata)
+
+    @property
+    def thread_instructions(self) -> int:
+        return sum(each.thread_instructions for each in self.strata)
+
+    @property
+    def warp_instructions(self) -> int:
+        return sum(each.warp_instructions for each in self.strata)
+
+    @model_validator(mode="after")
+    def _describes_its_code(self) -> Self:
+        try:
+            length = len(self.code.body)
+        except SynthError as error:
+            raise ValueError(str(error)) from None
+        pcs = [
+            each.pc for part in self.strata for each in (*part.nodes, *part.guards, *part.accesses)
+        ]
+        if len(self.source_lines) != length or max(pcs, default=0) >= length:
+            raise ValueError("the counts are not those of this kernel")
+        return self
+
+
+class Profile(Part):
+    program: str
+    arguments: tuple[str, ...]
+    compiler: str
+    device: str
+    """The machine that the host was shown, which may have shaped its launches."""
+    kernels: Annotated[tuple[KernelProfile, ...], Field(min_length=1)]
+
+    @property
+    def launches(self) -> int:
+        return sum(each.launches for each in self.kernels)
+
+    @property
+    def thread_instructions(self) -> int:
+        return sum(each.thread_instructions for each in self.kernels)
+
+    @property
+    def warp_instructions(self) -> int:
+        return sum(each.warp_instructions for each in self.kernels)
+
+    @model_validator(mode="after")
+    def _calls_name_its_kernels(self) -> Self:
+        samples = (s for kernel in self.kernels for part in kernel.strata for s in part.samples)
+        for sample in samples:
+            if any(each.kernel >= len(self.kernels) for each in (sample.call, *sample.predecessors)):
+                raise ValueError("a launch names a kernel that is not here")
+        return self
