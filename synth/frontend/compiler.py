@@ -100,6 +100,8 @@ def _header_flags(toolkit: Toolkit) -> list[str]:
         "nvtx3/nvToolsExt.h": markers,
     }
     flags = ["-Xcompiler", f'-idirafter"{cached_folder("headers", absent)}"']
+    # Thrust and CUB would take our few markers for the whole of NVTX.
+    flags.append("-DCCCL_DISABLE_NVTX")
     if toolkit.major < 13:
         return flags
     wrappers = {

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import pytest
-from synth.emulator.device import Device
 
+from synth.emulator.device import Device
 from synth.frontend import Toolkit, capture, prepare
 from synth.gpus import load_gpu
 

@@ -2,8 +2,8 @@ import os
 import select
 
 import pytest
-from synth.emulator.device import Device
 
+from synth.emulator.device import Device
 from synth.errors import CaptureError, LaunchError
 from synth.frontend import capture
 

@@ -1,6 +1,6 @@
 import pytest
-from synth.emulator.device import Device
 
+from synth.emulator.device import Device
 from synth.frontend import Recording
 
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 import pytest
-from synth.emulator.device import Device
 
+from synth.emulator.device import Device
 from synth.frontend import Toolkit, capture, prepare
 from synth.gpus import load_gpu
 
