@@ -12,6 +12,7 @@ WARP_SIZE = 32
 SECTOR_BYTES = 32
 LINE_BYTES = 128
 _LINE_BITS = 7
+_MAX_CACHE_LINES = 2**16 - 1
 
 type Count = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
 type Amount = Annotated[int, Field(strict=True, ge=0, le=2**31 - 1)]
@@ -151,6 +152,10 @@ class Gpu(_Part):
     def _check_parts_agree(self) -> Self:
         if self.l2_sets == 0:
             raise ValueError("l2.size: too small to give each slice one set")
+        if self.l2_sets * self.l2.ways > _MAX_CACHE_LINES:
+            raise ValueError("l2.size: a slice must be under 8 MiB")
+        if self.l1.unified_bytes // LINE_BYTES > _MAX_CACHE_LINES:
+            raise ValueError("l1.unified_bytes: must be under 8 MiB")
         if self.l1.unified_bytes - max(self.l1.shared_carveouts) < self.l1.sets * LINE_BYTES:
             raise ValueError("l1.unified_bytes: the largest shared carve-out leaves no cache")
         if not self.l2.slices_per_channel <= self.dram.banks <= 32:

@@ -3,14 +3,15 @@
 L1 has up to hundreds of ways, so lookup is by hash and recency by linked list. Line 0 means none.
 """
 
-import numpy as np
+from numba import int64
 
-from synth.jit import Record, inlined, internal
-from synth.timing.layout import SECTORS_PER_LINE, bucket_at, line_at, packet_at, set_at
+from synth.jit import Record
+from synth.timing.layout import SECTORS_PER_LINE, bucket_at, line_at, packet_at, sector_at, set_at
+from synth.timing.linking import inlined, internal
 from synth.timing.packets import merge, packet_number
 
 NO_LINE = 0
-_WHOLE_SECTOR = 0xFFFF_FFFF
+WHOLE_SECTOR = 0xFFFF_FFFF
 _GOLDEN_RATIO = 0x9E37_79B1
 
 
@@ -21,10 +22,10 @@ def _bucket(cache: Record, tag: int) -> Record:
 
 @inlined
 def find(cache: Record, tag: int) -> int:
-    index = np.int64(_bucket(cache, tag).first)
+    index: int = int64(_bucket(cache, tag).first)
     while index != NO_LINE and line_at(cache.lines, index).tag != tag:
-        index = np.int64(line_at(cache.lines, index).next_in_bucket)
-    return index  # type: ignore[return-value]
+        index = int64(line_at(cache.lines, index).next_in_bucket)
+    return index
 
 
 @inlined
@@ -58,18 +59,23 @@ def enlist(cache: Record, cache_set: Record, index: int) -> None:
     recency.newest = index
     recency.evictable += line.reserved == 0
     cache.dirty_lines += line.dirty != 0
-    cache.uses += 1
-    line.used = cache.uses
+    cache_set.uses += 1
+    line.used = cache_set.uses
 
 
 @inlined
 def _oldest_evictable(cache: Record, recency: Record) -> int:
     if recency.evictable == 0:
         return NO_LINE
-    index: int = recency.oldest
+    index: int = int64(recency.oldest)
     while line_at(cache.lines, index).reserved:
-        index = line_at(cache.lines, index).newer
+        index = int64(line_at(cache.lines, index).newer)
     return index
+
+
+@inlined
+def _age(cache: Record, cache_set: Record, index: int) -> int:
+    return int(cache_set.uses - line_at(cache.lines, index).used) & 0xFFFF
 
 
 @inlined
@@ -80,13 +86,13 @@ def _victim(cache: Record, cache_set: Record) -> int:
     dirty = _oldest_evictable(cache, cache_set.dirty)
     if clean == NO_LINE or dirty == NO_LINE:
         return clean | dirty
-    return dirty if line_at(cache.lines, dirty).used < line_at(cache.lines, clean).used else clean
+    return dirty if _age(cache, cache_set, dirty) > _age(cache, cache_set, clean) else clean
 
 
 @inlined
 def _forget(cache: Record, index: int) -> None:
     line = line_at(cache.lines, index)
-    bucket = _bucket(cache, line.tag)
+    bucket = _bucket(cache, int64(line.tag))
     if bucket.first == index:
         bucket.first = line.next_in_bucket
         return
@@ -94,13 +100,6 @@ def _forget(cache: Record, index: int) -> None:
     while before.next_in_bucket != index:
         before = line_at(cache.lines, before.next_in_bucket)
     before.next_in_bucket = line.next_in_bucket
-
-
-@inlined
-def clear(line: Record) -> None:
-    line.valid = line.dirty = 0
-    for sector in range(SECTORS_PER_LINE):
-        line.written[sector] = 0
 
 
 @internal
@@ -113,7 +112,7 @@ def allocate(cache: Record, set_index: int, tag: int) -> tuple[int, int, int]:
     old_tag = old_dirty = 0
     if cache_set.occupied < cache.ways:
         cache_set.occupied += 1
-        index = set_index * cache.ways + cache_set.occupied
+        index = set_index * cache.ways + int64(cache_set.occupied)
         line = line_at(cache.lines, index)
     else:
         index = _victim(cache, cache_set)
@@ -121,19 +120,23 @@ def allocate(cache: Record, set_index: int, tag: int) -> tuple[int, int, int]:
             return NO_LINE, 0, 0
         line = unlist(cache, cache_set, index)
         _forget(cache, index)
-        old_tag, old_dirty = line.tag, line.dirty
+        old_tag, old_dirty = int64(line.tag), int64(line.dirty)
     bucket = _bucket(cache, tag)
     line.tag = tag
     line.next_in_bucket = bucket.first
     bucket.first = index
-    line.reserved = 0
-    clear(line)
+    line.valid = line.reserved = line.dirty = 0
     return index, old_tag, old_dirty
 
 
 @inlined
 def sector_bit(packet: Record) -> int:
     return 1 << (packet.sector & 3)  # type: ignore[no-any-return]
+
+
+@inlined
+def _sector(cache: Record, index: int, packet: Record) -> Record:
+    return sector_at(cache.sectors, index * SECTORS_PER_LINE + (packet.sector & 3))
 
 
 @inlined
@@ -144,20 +147,23 @@ def can_read(machine: Record, cache: Record, index: int, packet: Record) -> bool
         if line.valid & sector_bit(packet):
             return True
         if line.reserved & sector_bit(packet):
-            fetch = packet_at(machine.packets, line.fetch[packet.sector & 3])
+            fetch = packet_at(machine.packets, _sector(cache, index, packet).fetch)
             return bool(fetch.merged < cache.max_merged)
     return bool(cache.fetches < cache.max_fetches)
 
 
 @inlined
-def write(line: Record, packet: Record) -> bool:
+def write(cache: Record, index: int, packet: Record) -> bool:
     """Writes without fetching, so a sector is readable once it is all written. True on a miss."""
-    bit = sector_bit(packet)
+    line, bit = line_at(cache.lines, index), sector_bit(packet)
     missed = (line.valid | line.reserved | line.dirty) & bit == 0
+    if not (line.valid | line.reserved) & bit:
+        written = int64(packet.bytes)
+        if written != WHOLE_SECTOR:
+            sector = _sector(cache, index, packet)
+            written = sector.written = written | (int64(sector.written) if line.dirty & bit else 0)
+        line.valid |= bit if written == WHOLE_SECTOR else 0
     line.dirty |= bit
-    line.written[packet.sector & 3] |= packet.bytes
-    if line.written[packet.sector & 3] == _WHOLE_SECTOR and not line.reserved & bit:
-        line.valid |= bit
     return bool(missed)
 
 
@@ -165,15 +171,15 @@ def write(line: Record, packet: Record) -> bool:
 def reserve(machine: Record, cache: Record, index: int, fetch: Record) -> None:
     line = line_at(cache.lines, index)
     line.reserved |= sector_bit(fetch)
-    line.fetch[fetch.sector & 3] = packet_number(machine, fetch)
+    _sector(cache, index, fetch).fetch = packet_number(machine, fetch)
     fetch.line = index
     fetch.merged = 0
     cache.fetches += 1
 
 
 @inlined
-def await_fill(machine: Record, line: Record, packet: Record) -> None:
-    merge(packet_at(machine.packets, line.fetch[packet.sector & 3]), packet)
+def await_fill(machine: Record, cache: Record, index: int, packet: Record) -> None:
+    merge(packet_at(machine.packets, _sector(cache, index, packet).fetch), packet)
 
 
 @inlined

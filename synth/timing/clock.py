@@ -1,16 +1,17 @@
 """The main loop: runs the units whose alarms are set, cycle by cycle."""
 
-from synth.jit import Array, Record, compiled, inlined, internal, trailing_zeros
+from synth.jit import Record, compiled, trailing_zeros
 from synth.timing import l1, l2, wheel
 from synth.timing.crossbar import choose_input, take_reply
 from synth.timing.dispatcher import run_dispatcher
 from synth.timing.dram import run_channel
 from synth.timing.layout import as_channel, as_machine, as_slice, as_sm, as_sub_core, word_at
+from synth.timing.linking import inlined, internal
 from synth.timing.load_store import run_load_store
 from synth.timing.pointers import NULL
 from synth.timing.scheduler import run_scheduler
 
-FINISHED, PAUSED, STUCK = range(3)
+FINISHED, PAUSED, STUCK, NEEDS_SLOTS = range(4)
 
 
 @internal
@@ -24,9 +25,9 @@ def _run_reply_port(machine: Record, sm: Record) -> None:
 
 
 @inlined
-def _ring(machine: Record, alarm: Record, emulated_warps: Array) -> None:
+def _ring(machine: Record, alarm: Record) -> None:
     if alarm.role == wheel.SCHEDULER:
-        run_scheduler(machine, as_sub_core(alarm.unit), emulated_warps)
+        run_scheduler(machine, as_sub_core(alarm.unit))
     elif alarm.role == wheel.REQUEST_PORT:
         l2.run_request_port(machine, as_slice(alarm.unit))
     elif alarm.role == wheel.L2_SLICE:
@@ -39,11 +40,16 @@ def _ring(machine: Record, alarm: Record, emulated_warps: Array) -> None:
     elif alarm.role == wheel.DRAM_CHANNEL:
         run_channel(machine, as_channel(alarm.unit))
     else:
-        run_dispatcher(machine, as_sm(alarm.unit), emulated_warps)
+        run_dispatcher(machine, as_sm(alarm.unit))
+
+
+@inlined
+def _lacks_slot(grid: Record) -> bool:
+    return not (grid.free_slots or grid.has_every_slot)
 
 
 @compiled
-def run(machine_address: int, emulated_warps: Array) -> int:
+def run(machine_address: int) -> int:
     """Runs until the grid has finished, it is time to pause, or no unit has anything to do."""
     machine = as_machine(machine_address)
     last_busy = machine.now
@@ -61,8 +67,10 @@ def run(machine_address: int, emulated_warps: Array) -> int:
             alarms = word_at(row, index)
             while alarms.value:
                 alarm = wheel.alarm_at(machine.alarms, index * 64 + trailing_zeros(alarms.value))
+                if alarm.role == wheel.DISPATCHER and _lacks_slot(machine.grid):
+                    return NEEDS_SLOTS
                 alarms.value &= alarms.value - 1
-                _ring(machine, alarm, emulated_warps)
+                _ring(machine, alarm)
             summary.value &= ~(1 << index)
         last_busy = machine.now
         machine.now += 1

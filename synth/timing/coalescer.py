@@ -1,10 +1,12 @@
-"""Turns the addresses of a warp's lanes into sector packets, or into shared-memory cycles."""
+"""Turns the addresses of a warp's lanes into sectors, or into shared-memory cycles."""
 
-import numpy as np
+from numba import int64
 
 from synth.emulator.coalescing import bank_conflicts, sectors_of
-from synth.jit import Array, Record, inlined, internal, trailing_zeros
+from synth.jit import Array, Record, trailing_zeros
 from synth.ptx.meanings.addresses import LOCAL_WINDOW, SHARED_WINDOW, WINDOW_BYTES
+from synth.timing import trace
+from synth.timing.cache import WHOLE_SECTOR
 from synth.timing.layout import (
     ATOMIC,
     CONSTANT_SPACE,
@@ -13,23 +15,24 @@ from synth.timing.layout import (
     LOCAL_SPACE,
     SHARED_SPACE,
     WRITE,
-    as_packet,
 )
+from synth.timing.linking import inlined, internal
 from synth.timing.packets import new_packet, push
+from synth.timing.pointers import address_of
 
 _SECTOR_BITS = 5
 _BYTE_IN_SECTOR = (1 << _SECTOR_BITS) - 1
 _BANK_BYTES = 4
 
 # Where local memory lies in DRAM: above any heap.
-_LOCAL_BASE = 1 << 39
+_LOCAL_BASE = 1 << 38
 
 
 @inlined
 def _space(instruction: Record, addresses: Array, lanes: int) -> int:
     if instruction.space != GENERIC_SPACE:
-        return instruction.space  # type: ignore[no-any-return]
-    address = np.int64(addresses[trailing_zeros(lanes) & 31])
+        return int64(instruction.space)  # type: ignore[no-any-return]
+    address = addresses[trailing_zeros(lanes) & 31]
     if 0 <= address - SHARED_WINDOW < WINDOW_BYTES:
         return SHARED_SPACE
     return LOCAL_SPACE if 0 <= address - LOCAL_WINDOW < WINDOW_BYTES else GLOBAL_SPACE
@@ -47,23 +50,13 @@ def _sort(values: Array, count: int) -> None:
 
 
 @inlined
-def _add_sector(machine: Record, access: Record, kind: int, sector: int) -> Record:
-    packet = new_packet(machine, kind, sector)
-    packet.warp = access.warp
-    packet.pc = access.pc
-    packet.bytes = 0
-    push(access.sectors, packet)
-    return packet
-
-
-@inlined
 def _gather(machine: Record, warp: Record, space: int, addresses: Array, lanes: int) -> int:
     """Lists the lanes' addresses in DRAM. Local memory interleaves all threads, word by word."""
     count = 0
     while lanes:
         lane = trailing_zeros(lanes)
         lanes &= lanes - 1
-        address = np.int64(addresses[lane])
+        address = addresses[lane]
         if space == LOCAL_SPACE:
             word = (address - LOCAL_WINDOW) // _BANK_BYTES * machine.threads + warp.first_thread
             address = _LOCAL_BASE + (word + lane) * _BANK_BYTES + address % _BANK_BYTES
@@ -73,40 +66,77 @@ def _gather(machine: Record, warp: Record, space: int, addresses: Array, lanes: 
 
 
 @inlined
-def _add_with_bytes(machine: Record, access: Record, kind: int, count: int, size: int) -> None:
-    """Atomics on one address cannot share a packet, so a sector may need several."""
-    sector = previous = -1
-    written = repeats = packets = 0
+def _trace_writes(machine: Record, warp: Record, count: int, size: int) -> int:
+    """A sector that is only partly written takes a second word, with a bit for each byte."""
+    sectors = written = 0
     for place in range(count - 1, -1, -1):
         address = machine.scratch[place]
-        repeats = repeats + 1 if address == previous and kind == ATOMIC else 1
+        sector = address >> _SECTOR_BITS
+        written |= ((1 << size) - 1) << (address & _BYTE_IN_SECTOR)
+        if place == 0 or machine.scratch[place - 1] >> _SECTOR_BITS != sector:
+            trace.append(machine, warp.trace, sector if written == WHOLE_SECTOR else ~sector)
+            if written != WHOLE_SECTOR:
+                trace.append(machine, warp.trace, written)
+            sectors, written = sectors + 1, 0
+    return sectors
+
+
+@inlined
+def _trace_sectors(machine: Record, warp: Record, count: int, is_atomic: bool) -> int:
+    """Atomics on one address cannot share a packet, so a sector may need several."""
+    sector = previous = -1
+    repeats = packets = total = 0
+    for place in range(count - 1, -1, -1):
+        address = machine.scratch[place]
+        repeats = repeats + 1 if address == previous and is_atomic else 1
         previous = address
         if address >> _SECTOR_BITS != sector:
-            sector, written, packets = address >> _SECTOR_BITS, 0, 0
+            sector, packets = address >> _SECTOR_BITS, 0
         if repeats > packets:
-            _add_sector(machine, access, kind, sector)
-            packets += 1
-        written |= ((1 << size) - 1) << (address & _BYTE_IN_SECTOR)
-        as_packet(access.sectors.tail).bytes = written
+            trace.append(machine, warp.trace, sector)
+            packets, total = packets + 1, total + 1
+    return total
+
+
+@inlined
+def _trace_global_reads(machine: Record, warp: Record, addresses: Array, lanes: int) -> int:
+    count = sectors_of(addresses, lanes, machine.scratch)
+    _sort(machine.scratch, count)
+    for place in range(count - 1, -1, -1):
+        trace.append(machine, warp.trace, machine.scratch[place])
+    return count
 
 
 @internal
-def coalesce(
-    machine: Record, access: Record, warp: Record, instruction: Record, addresses: Array, lanes: int
+def trace_access(
+    machine: Record, warp: Record, instruction: Record, addresses: Array, lanes: int
 ) -> None:
     """Sectors go highest first. As in GPGPU-Sim, a vector counts as its first element."""
-    space = access.space = _space(instruction, addresses, lanes)
+    space, kind = _space(instruction, addresses, lanes), instruction.kind
+    heading = trace.append(machine, warp.trace, 0)
+    shared_cycles = sectors = 0
     if space == SHARED_SPACE:
-        access.shared_cycles = bank_conflicts(addresses, lanes, _BANK_BYTES)
-    elif space == CONSTANT_SPACE:
-        return
-    elif space == GLOBAL_SPACE and instruction.kind != WRITE and instruction.kind != ATOMIC:
-        count = sectors_of(addresses, lanes, machine.scratch)
-        _sort(machine.scratch, count)
-        for place in range(count - 1, -1, -1):
-            _add_sector(machine, access, instruction.kind, machine.scratch[place])
-    else:
+        shared_cycles = bank_conflicts(addresses, lanes, _BANK_BYTES)
+    elif space == GLOBAL_SPACE and kind != WRITE and kind != ATOMIC:
+        sectors = _trace_global_reads(machine, warp, addresses, lanes)
+    elif space != CONSTANT_SPACE:
         count = _gather(machine, warp, space, addresses, lanes)
         _sort(machine.scratch, count)
-        size = min(instruction.word_bytes, _BANK_BYTES if space == LOCAL_SPACE else 16)
-        _add_with_bytes(machine, access, instruction.kind, count, size)
+        if kind == WRITE:
+            size = min(instruction.word_bytes, _BANK_BYTES if space == LOCAL_SPACE else 16)
+            sectors = _trace_writes(machine, warp, count, size)
+        else:
+            sectors = _trace_sectors(machine, warp, count, kind == ATOMIC)
+    heading.value = trace.entry(space, shared_cycles, sectors)
+
+
+@inlined
+def read_access(machine: Record, warp: Record, instruction: Record, access: Record) -> None:
+    """Reads back what `trace_access` wrote, making a packet for each sector."""
+    access.space, access.shared_cycles, sectors = trace.fields(trace.take(machine, warp.trace))
+    for _ in range(sectors):
+        sector = trace.take(machine, warp.trace)
+        packet = new_packet(machine, instruction.kind, ~sector if sector < 0 else sector)
+        packet.bytes = trace.take(machine, warp.trace) if sector < 0 else WHOLE_SECTOR
+        packet.warp, packet.instruction = address_of(warp), address_of(instruction)
+        push(access.sectors, packet)

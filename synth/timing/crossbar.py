@@ -4,8 +4,9 @@ An input is a queue whose head blocks the packets behind it. An output takes one
 from the input that has asked longest.
 """
 
-from synth.jit import Record, inlined
+from synth.jit import Record
 from synth.timing.layout import as_input_port, as_packet, as_sm, as_warp, slice_at
+from synth.timing.linking import inlined
 from synth.timing.packets import pop, push
 from synth.timing.pointers import NULL, address_of
 from synth.timing.wheel import wake

@@ -7,6 +7,7 @@ from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Timing, timing_class
 from synth.ptx.syntax import Instruction
 from synth.timing import layout
+from synth.timing.renaming import scoreboard_entries
 from synth.timing.scoreboard import DISCARD_REGISTER, RESERVED_REGISTERS, WHOLE_WARP_REGISTER
 
 _ONE_CYCLE = Operation(latency=1, interval=1)
@@ -27,7 +28,7 @@ _SPACES = {
 class DecodedKernel:
     def __init__(self, kernel: Kernel, units: Units) -> None:
         self._costs = _costs(units)
-        self._numbers: dict[str, int] = {}
+        self._numbers = scoreboard_entries(kernel, RESERVED_REGISTERS)
         self._operands: list[int] = []
         rows = [self._decode(instruction) for instruction in kernel.body]
         self.instructions = np.zeros(len(rows), layout.INSTRUCTION)
@@ -35,15 +36,19 @@ class DecodedKernel:
             self.instructions[name] = [row[name] for row in rows]
         self._operand_table = np.array(self._operands, layout.OPERAND["register"])
         self.instructions["operands"] += self._operand_table.ctypes.data
-        self.registers = RESERVED_REGISTERS + len(self._numbers)
+        self.registers = max(self._numbers.values(), default=RESERVED_REGISTERS) + 1
 
     def _decode(self, instruction: Instruction) -> dict[str, int]:
         timing = timing_class(instruction)
         unit, operation = self._costs[timing]
-        results = [self._number(name) for name in instruction.writes]
+        results = [self._numbers[name] for name in instruction.writes]
         if timing == Timing.ATOMIC or (timing == Timing.LOAD and not results):
             results.insert(0, WHOLE_WARP_REGISTER)
-        operands = [*results, *map(self._number, instruction.reads), WHOLE_WARP_REGISTER]
+        operands = [
+            *results,
+            *(self._numbers[name] for name in instruction.reads),
+            WHOLE_WARP_REGISTER,
+        ]
         operands += [WHOLE_WARP_REGISTER] * (-len(operands) % layout.OPERAND_GROUP)
         offset = len(self._operands) * layout.OPERAND.itemsize
         self._operands += operands
@@ -63,13 +68,12 @@ class DecodedKernel:
             "operands": offset,
         }
 
-    def _number(self, register: str) -> int:
-        return self._numbers.setdefault(register, RESERVED_REGISTERS + len(self._numbers))
-
 
 def _kind(instruction: Instruction, timing: Timing) -> int:
     if timing == Timing.LOAD and "cg" in instruction.modifiers:
         return layout.UNCACHED_READ
+    if timing == Timing.BARRIER and "arrive" in instruction.modifiers:
+        return layout.ARRIVAL
     return _KINDS.get(timing, layout.READ)
 
 

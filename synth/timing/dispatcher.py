@@ -1,37 +1,36 @@
 """Hands blocks to an SM in grid order, one a cycle, as its slots come free."""
 
-from synth.emulator.warps import start_block
-from synth.jit import Array, Record, inlined, internal
+from synth.jit import Record
+from synth.timing import barriers
 from synth.timing.fetch import resume_block
-from synth.timing.layout import MAX_WARPS, block_at, warp_at, word_at
+from synth.timing.layout import MAX_WARPS, block_at, warp_at
+from synth.timing.linking import inlined, internal
 from synth.timing.moments import IDLE, NEVER, moment
 from synth.timing.pointers import address_of
 from synth.timing.scoreboard import RUNNING
+from synth.timing.tracer import begin_block
 from synth.timing.wheel import wake
 
 _FETCH_CYCLES = 2
 
 
 @inlined
-def _start(machine: Record, sm: Record, slot: int, emulated_warps: Array) -> None:
+def _start(machine: Record, sm: Record, slot: int) -> None:
     grid, block = machine.grid, block_at(sm.blocks, slot)
-    emulated_slot = slot * machine.sms + sm.index
-    start_block(emulated_warps, emulated_slot, grid.started_blocks)
+    begin_block(machine, block)
+    barriers.reset(block, grid.warps_per_block)
     block.warps = address_of(warp_at(sm.warps, slot * grid.warps_per_block))
     block.resident, block.live_warps = True, grid.warps_per_block
     block.started = block.finished = machine.now
     for index in range(grid.warps_per_block):
         warp = warp_at(block.warps, index)
-        warp.index = emulated_slot * grid.warps_per_block + index
-        warp.scoreboard = address_of(word_at(grid.scoreboards, warp.index * grid.registers))
-        warp.block = address_of(block)
+        warp.block, warp.index, warp.phase = address_of(block), index, RUNNING
         warp.age = grid.started_blocks * MAX_WARPS + index
-        warp.phase = RUNNING
     if sm.resident_blocks == 0:
         sm.busy_since = machine.now
     sm.resident_blocks += 1
     grid.started_blocks += 1
-    resume_block(machine, block, emulated_warps, moment(machine.now + _FETCH_CYCLES, IDLE))
+    resume_block(machine, block, moment(machine.now + _FETCH_CYCLES, IDLE))
 
 
 @inlined
@@ -44,7 +43,7 @@ def _retire(machine: Record, sm: Record, block: Record) -> None:
 
 
 @internal
-def run_dispatcher(machine: Record, sm: Record, emulated_warps: Array) -> None:
+def run_dispatcher(machine: Record, sm: Record) -> None:
     grid = machine.grid
     due, has_started = NEVER, False
     for slot in range(grid.blocks_per_sm):
@@ -58,7 +57,7 @@ def run_dispatcher(machine: Record, sm: Record, emulated_warps: Array) -> None:
             if has_started:
                 due = machine.now + 1
             else:
-                _start(machine, sm, slot, emulated_warps)
+                _start(machine, sm, slot)
                 has_started = True
     if due < NEVER:
         wake(machine, sm.dispatch_alarm, due)

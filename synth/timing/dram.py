@@ -1,10 +1,11 @@
 """A DRAM channel: banks with open rows, served first-ready, first-come-first-served."""
 
-import numpy as np
+from numba import int64
 
-from synth.jit import Record, inlined, internal, trailing_zeros
+from synth.jit import Record, trailing_zeros
 from synth.timing.address_map import bank_and_row
 from synth.timing.layout import MAX_DRAM_BANKS, WRITE, as_channel, as_packet, slice_at
+from synth.timing.linking import inlined, internal
 from synth.timing.moments import NEVER
 from synth.timing.packets import free_packet, pop, push
 from synth.timing.pointers import NULL, address_of
@@ -24,7 +25,7 @@ def request_dram(machine: Record, l2_slice: Record, packet: Record) -> None:
     channel = as_channel(l2_slice.channel)
     packet.bank, packet.row = bank_and_row(machine.address_map, packet.sector)
     arrival = machine.now + 1 + machine.dram.latency
-    packet.ready = np.int64(arrival * machine.dram.cycles_per_sm_cycle) + 1
+    packet.ready = int64(arrival * machine.dram.cycles_per_sm_cycle) + 1
     l2_slice.dram_requests += 1
     push(channel.arriving, packet)
     if channel.arriving.count == 1:
@@ -42,7 +43,7 @@ def _activation_cycle(timing: Record, channel: Record, earliest: int) -> int:
         return earliest
     slot = wanted + trailing_zeros(~(channel.activations >> wanted))
     channel.activations |= 1 << slot if slot < 63 else 0
-    return max(earliest, (channel.activations_from + slot) * timing.rrd)  # type: ignore[no-any-return]
+    return max(earliest, (channel.activations_from + slot) * timing.rrd)
 
 
 @inlined
@@ -114,7 +115,7 @@ def _finish_request(machine: Record, packet: Record, cycle: int) -> None:
     if packet.kind == WRITE:
         free_packet(machine, packet)
         return
-    returned = np.int64((cycle + machine.dram.cl + 1) * machine.dram.sm_cycles_per_cycle)
+    returned = int64((cycle + machine.dram.cl + 1) * machine.dram.sm_cycles_per_cycle)
     packet.ready = max(returned + _RETURN_CYCLES, machine.now + 1)
     push(l2_slice.fills, packet)
     if l2_slice.fills.count == 1:
@@ -169,9 +170,7 @@ def _next_arrival(timing: Record, channel: Record) -> int:
 @internal
 def run_channel(machine: Record, channel: Record) -> None:
     timing = machine.dram
-    until = np.int64(
-        (machine.now + min(_BATCH_CYCLES, timing.latency)) * timing.cycles_per_sm_cycle
-    )
+    until = int64((machine.now + min(_BATCH_CYCLES, timing.latency)) * timing.cycles_per_sm_cycle)
     column, bank = _next_column(timing, channel)
     while True:
         arrival = _next_arrival(timing, channel)
@@ -185,5 +184,5 @@ def run_channel(machine: Record, channel: Record) -> None:
             continue
         column, bank = _next_column(timing, channel)
     if cycle < NEVER:
-        due = np.int64(cycle * timing.sm_cycles_per_cycle)
+        due = int64(cycle * timing.sm_cycles_per_cycle)
         wake(machine, channel.alarm, max(due, machine.now + 1))

@@ -5,37 +5,34 @@ from typing import Any
 import numpy as np
 
 from synth.gpus import Gpu, l1_bytes
-from synth.gpus.machine import LINE_BYTES, SECTOR_BYTES, WARP_SIZE
+from synth.gpus.machine import L1, L2, LINE_BYTES, SECTOR_BYTES, WARP_SIZE
 from synth.jit import Array
-from synth.timing import layout, wheel
+from synth.timing import layout, trace, wheel
 from synth.timing.address_map import address_map
+from synth.timing.arena import Arena, addresses
 from synth.timing.dram import CLOSED
 from synth.timing.moments import UNKNOWN
 
 _ALARMS_PER_WORD = 64
 
 
-def addresses(array: Array) -> Array:
-    """The address of each row."""
-    return array.ctypes.data + np.arange(len(array)) * array.strides[0]
-
-
 class _Tags:
     """The memory of a group of identical caches."""
 
-    def __init__(self, caches: Array, sets: int, ways: int, fetches: int, merged: int) -> None:
+    def __init__(self, arena: Arena, caches: Array, sets: int, ways: int, limits: L1 | L2) -> None:
         bucket_bits = (2 * sets * ways - 1).bit_length()
+        lines = (len(caches), sets * ways + 1)
         self._caches = caches
-        self._lines = np.empty((len(caches), sets * ways + 1), layout.LINE)
-        self._sets = np.zeros((len(caches), sets), layout.CACHE_SET)
-        self._buckets = np.zeros((len(caches), 1 << bucket_bits), layout.BUCKET)
-        caches["lines"] = addresses(self._lines)
+        self._sets = arena.zeros((len(caches), sets), layout.CACHE_SET)
+        self._buckets = arena.zeros((len(caches), 1 << bucket_bits), layout.BUCKET)
+        caches["lines"] = addresses(arena.zeros(lines, layout.LINE))
+        caches["sectors"] = addresses(arena.zeros((*lines, layout.SECTORS_PER_LINE), layout.SECTOR))
         caches["sets"] = addresses(self._sets)
         caches["buckets"] = addresses(self._buckets)
         caches["bucket_shift"] = 32 - bucket_bits
         caches["ways"] = ways
-        caches["max_fetches"] = fetches
-        caches["max_merged"] = merged
+        caches["max_fetches"] = limits.outstanding_misses
+        caches["max_merged"] = limits.merged_misses
 
     def empty(self) -> None:
         self._sets.view(np.uint8).fill(0)
@@ -46,20 +43,21 @@ class _Tags:
 class Hardware:
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
-        self._machine = np.zeros(1, layout.MACHINE)
+        self._arena = Arena()
+        self._machine = self._arena.zeros(1, layout.MACHINE)
         self.machine: Any = self._machine[0]
         self.address: int = self._machine.ctypes.data
-        self._sms = np.zeros(gpu.sm.count, layout.SM)
-        self._sub_cores = np.zeros(gpu.sm.count * gpu.sm.sub_cores, layout.SUB_CORE)
-        self._slices = np.zeros(gpu.l2_slices, layout.SLICE)
-        self._channels = np.zeros(gpu.dram.channels, layout.CHANNEL)
-        self._scoreboards = np.zeros(0, np.int64)
+        self._sms = self._arena.zeros(gpu.sm.count, layout.SM)
+        self._sub_cores = self._arena.zeros(gpu.sm.count * gpu.sm.sub_cores, layout.SUB_CORE)
+        self._slices = self._arena.zeros(gpu.l2_slices, layout.SLICE)
+        self._channels = self._arena.zeros(gpu.dram.channels, layout.CHANNEL)
+        self._scoreboards = self._arena.zeros(0, np.int64)
         self._build_sms()
         self._build_warps()
         self._build_l1()
         self._build_l2()
         self._build_dram()
-        self._build_packets()
+        self._build_pools()
         self._build_wheel()
 
     def configure(self, blocks_per_sm: int, warps_per_block: int, shared_bytes: int) -> None:
@@ -75,26 +73,27 @@ class Hardware:
         self.machine["counters"] = 0
         self._wheel[now % wheel.HORIZON] |= self._dispatch_row
 
-    def scoreboards(self, registers: int) -> int:
-        """Memory for this many registers. Old entries are in the past, so none needs clearing."""
-        if registers > len(self._scoreboards):
-            self._scoreboards = np.zeros(registers, np.int64)
-        return self._scoreboards.ctypes.data
+    def size_scoreboards(self, registers: int) -> None:
+        """Old entries are in the past, so none needs clearing."""
+        needed = self._warps.size * registers
+        if needed > len(self._scoreboards):
+            self._scoreboards = self._arena.zeros(2 * needed, np.int64)
+        rows = self._scoreboards[:needed].reshape(-1, registers)
+        self._warps["scoreboard"] = addresses(rows).reshape(self._warps.shape)
 
     def _build_sms(self) -> None:
         sm = self._gpu.sm
-        self._blocks = np.zeros((sm.count, sm.max_blocks), layout.BLOCK)
-        self._sms["index"] = np.arange(sm.count)
+        self._blocks = self._arena.zeros((sm.count, sm.max_blocks), layout.BLOCK)
         self._sms["blocks"] = addresses(self._blocks)
         self._sub_cores["sm"] = addresses(self._sms).repeat(sm.sub_cores)
         self._sub_cores["seat"]["ready"] = UNKNOWN
-        self._set(sms=sm.count, sub_cores_per_sm=sm.sub_cores, greedy=sm.scheduler == "gto")
+        self._set(sub_cores_per_sm=sm.sub_cores, greedy=sm.scheduler == "gto")
         self._set(threads=sm.count * sm.max_threads, shared_latency=sm.shared_latency)
 
     def _build_warps(self) -> None:
         sm = self._gpu.sm
         numbers = np.arange(sm.max_threads // WARP_SIZE)
-        self._warps = np.zeros((sm.count, len(numbers)), layout.WARP)
+        self._warps = self._arena.zeros((sm.count, len(numbers)), layout.WARP)
         sub_cores = addresses(self._sub_cores).reshape(sm.count, sm.sub_cores)
         self._warps["sm"] = addresses(self._sms)[:, None]
         self._warps["sub_core"] = sub_cores[:, numbers % sm.sub_cores]
@@ -107,9 +106,9 @@ class Hardware:
     def _build_l1(self) -> None:
         l1 = self._gpu.l1
         ways = l1_bytes(self._gpu, 0) // (l1.sets * LINE_BYTES)
-        self._l1 = _Tags(self._sms["l1"], l1.sets, ways, l1.outstanding_misses, l1.merged_misses)
+        self._l1 = _Tags(self._arena, self._sms["l1"], l1.sets, ways, l1)
         history = 1 << (l1.latency - 1).bit_length()
-        self._lookups = np.zeros((len(self._sms) * l1.banks, history), np.int64)
+        self._lookups = self._arena.zeros((len(self._sms) * l1.banks, history), np.int64)
         self._sms["banks"]["lookups"][:, : l1.banks] = addresses(self._lookups).reshape(
             -1, l1.banks
         )
@@ -119,7 +118,7 @@ class Hardware:
     def _build_l2(self) -> None:
         gpu, l2 = self._gpu, self._gpu.l2
         caches = self._slices["cache"]
-        self._l2 = _Tags(caches, gpu.l2_sets, l2.ways, l2.outstanding_misses, l2.merged_misses)
+        self._l2 = _Tags(self._arena, caches, gpu.l2_sets, l2.ways, l2)
         self._slices["index"] = np.arange(gpu.l2_slices)
         self._slices["channel"] = addresses(self._channels).repeat(l2.slices_per_channel)
         credits = (gpu.dram.queue + gpu.dram.return_queue) // l2.slices_per_channel
@@ -148,7 +147,7 @@ class Hardware:
             self.machine["dram"][name] = value
         self._channels["banks"]["open_row"] = CLOSED
 
-    def _build_packets(self) -> None:
+    def _build_pools(self) -> None:
         """Room for every queue to be full at once. Only the pages that are used cost anything."""
         gpu, l1, l2 = self._gpu, self._gpu.l1, self._gpu.l2
         port = gpu.interconnect.buffer_packets
@@ -156,8 +155,11 @@ class Hardware:
         in_sm += l1.outstanding_misses * l1.merged_misses
         in_slice = 2 * (port + l2.queue + l2.latency) + int(self.machine["l2_dram_requests"])
         in_slice += 2 * l2.outstanding_misses * (l2.merged_misses + 1)
-        self._packets = np.empty(gpu.sm.count * in_sm + gpu.l2_slices * in_slice, layout.PACKET)
-        self._set(packets=self._packets.ctypes.data, fresh_packet=self._packets.ctypes.data)
+        packets = Arena().zeros(gpu.sm.count * in_sm + gpu.l2_slices * in_slice, layout.PACKET)
+        pages = Arena().zeros((self._warps.size * trace.MAX_PAGES, trace.PAGE_BYTES), np.uint8)
+        self._pools = packets, pages
+        self._set(packets=packets.ctypes.data, fresh_packet=packets.ctypes.data)
+        self._set(fresh_page=pages.ctypes.data)
 
     def _build_wheel(self) -> None:
         sms, slices = self._sms, self._slices
@@ -170,7 +172,7 @@ class Hardware:
             wheel.SCHEDULER: (self._sub_cores, self._sub_cores["alarm"]),
             wheel.DISPATCHER: (sms, sms["dispatch_alarm"]),
         }
-        self._alarms = np.zeros(_ALARMS_PER_WORD**2, wheel.ALARM)
+        self._alarms = self._arena.zeros(_ALARMS_PER_WORD**2, wheel.ALARM)
         end = _ALARMS_PER_WORD
         for role in wheel.ROLES:
             units, alarms = owners[role]
@@ -178,7 +180,7 @@ class Hardware:
             alarms[:] = np.arange(first, end)
             self._alarms["role"][first:end] = role
             self._alarms["unit"][first:end] = addresses(units)
-        self._wheel = np.zeros((wheel.HORIZON, -(-end // _ALARMS_PER_WORD)), np.int64)
+        self._wheel = self._arena.zeros((wheel.HORIZON, -(-end // _ALARMS_PER_WORD)), np.int64)
         self._dispatch_row = np.zeros_like(self._wheel[0])
         words, bits = np.divmod(sms["dispatch_alarm"], _ALARMS_PER_WORD)
         np.bitwise_or.at(self._dispatch_row, words, 1 << bits)

@@ -4,20 +4,21 @@ Look-ups run in order, as far ahead of the clock as they can, each stamped with 
 a fill or room in the interconnect can change one's outcome, and those resume it.
 """
 
-from synth.jit import Record, inlined, internal
+from synth.jit import Record
 from synth.timing import cache
 from synth.timing.address_map import slice_and_local_sector
 from synth.timing.crossbar import send_request
 from synth.timing.layout import (
     READ,
     WRITE,
+    as_instruction,
     as_packet,
     as_warp,
-    instruction_at,
     line_at,
     set_at,
     word_at,
 )
+from synth.timing.linking import inlined, internal
 from synth.timing.packets import free_packet, pop, pop_merged
 from synth.timing.scoreboard import acknowledge, deliver
 from synth.timing.wheel import wake
@@ -38,8 +39,7 @@ def _send(machine: Record, sm: Record, packet: Record, cycle: int) -> None:
 
 @inlined
 def _deliver(machine: Record, packet: Record, cycle: int) -> None:
-    instruction = instruction_at(machine.grid.instructions, packet.pc)
-    deliver(machine, as_warp(packet.warp), instruction, cycle)
+    deliver(machine, as_warp(packet.warp), as_instruction(packet.instruction), cycle)
     free_packet(machine, packet)
 
 
@@ -49,13 +49,13 @@ def _access(machine: Record, sm: Record, index: int, packet: Record, cycle: int)
     line, bit = line_at(sm.l1.lines, index), cache.sector_bit(packet)
     machine.counters.l1_accesses += 1
     if packet.kind == WRITE:
-        machine.counters.l1_misses += cache.write(line, packet)
+        machine.counters.l1_misses += cache.write(sm.l1, index, packet)
     elif line.valid & bit:
         _deliver(machine, packet, cycle)
         return cycle
     elif line.reserved & bit:
         packet.ready = cycle
-        cache.await_fill(machine, line, packet)
+        cache.await_fill(machine, sm.l1, index, packet)
         return cycle
     else:
         machine.counters.l1_misses += 1
@@ -127,5 +127,6 @@ def invalidate(machine: Record, sm: Record) -> None:
         cache_set = set_at(sm.l1.sets, set_index)
         for way in range(cache_set.occupied):
             index = set_index * sm.l1.ways + way + 1
-            cache.clear(cache.unlist(sm.l1, cache_set, index))
+            line = cache.unlist(sm.l1, cache_set, index)
+            line.valid = line.dirty = 0
             cache.enlist(sm.l1, cache_set, index)

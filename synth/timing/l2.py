@@ -1,6 +1,6 @@
 """An L2 slice: a long fixed delay, then a write-back cache that serves requests in order."""
 
-from synth.jit import Record, compiled, inlined, internal, popcount
+from synth.jit import Record, compiled, popcount
 from synth.timing import cache
 from synth.timing.address_map import l2_set, slice_and_local_sector
 from synth.timing.crossbar import choose_input, send_reply, take_request
@@ -18,6 +18,7 @@ from synth.timing.layout import (
     set_at,
     slice_at,
 )
+from synth.timing.linking import inlined, internal
 from synth.timing.moments import NEVER
 from synth.timing.packets import free_packet, merge, new_packet, pop, pop_merged, push
 from synth.timing.pointers import NULL
@@ -106,9 +107,9 @@ def _access(machine: Record, l2_slice: Record, index: int, packet: Record) -> No
     if packet.kind == ATOMIC:
         line.dirty |= bit
     if packet.kind == WRITE:
-        machine.counters.l2_misses += cache.write(line, packet)
+        machine.counters.l2_misses += cache.write(l2_slice.cache, index, packet)
     elif line.reserved & bit:
-        cache.await_fill(machine, line, packet)
+        cache.await_fill(machine, l2_slice.cache, index, packet)
         return
     elif not line.valid & bit:
         machine.counters.l2_misses += 1
@@ -152,9 +153,9 @@ def _next_work(machine: Record, l2_slice: Record) -> int:
     if l2_slice.arrived.count and _can_admit(machine, l2_slice):
         return 0
     if l2_slice.lookups.count == 0 and l2_slice.delayed.count:
-        return min(due, as_packet(l2_slice.delayed.head).ready)  # type: ignore[no-any-return]
+        return min(due, as_packet(l2_slice.delayed.head).ready)
     if l2_slice.lookups.count and l2_slice.waits_for == _RUNNING:
-        return min(due, l2_slice.port_free)  # type: ignore[no-any-return]
+        return min(due, l2_slice.port_free)
     return due
 
 

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from synth.emulator.state import BARRIERS
 from synth.jit import record_pointer
 from synth.timing.moments import STALL_CAUSES
 from synth.timing.pointers import record_table
 
 INT_UNIT, FP32_UNIT, FP64_UNIT, SFU_UNIT, MEMORY_UNIT = range(UNITS := 5)
 
-# What an instruction does in the load/store unit, and what a packet asks for.
-READ, WRITE, UNCACHED_READ, ATOMIC, FENCE = range(5)
+# What an instruction does, and what a packet asks for. An arrival is a barrier that does not wait.
+READ, WRITE, UNCACHED_READ, ATOMIC, FENCE, ARRIVAL = range(6)
 CONSTANT_SPACE, SHARED_SPACE, GLOBAL_SPACE, LOCAL_SPACE, GENERIC_SPACE = range(5)
 
 SECTORS_PER_LINE = 4
@@ -22,7 +23,7 @@ MAX_BANK_GROUPS = 8
 ACCESS_QUEUE = 32
 OPERAND_GROUP = 4
 
-_I8, _I4, _I2, _I1, _U4 = np.int64, np.int32, np.int16, np.int8, np.uint32
+_I8, _I4, _I2, _I1, _U4, _U2 = np.int64, np.int32, np.int16, np.int8, np.uint32, np.uint16
 _ADDRESS = np.int64
 
 
@@ -38,11 +39,11 @@ PACKET = _record(
     sector=_I8,  # within its DRAM channel, once the packet has left the SM
     warp=_ADDRESS,
     last_merged=_ADDRESS,  # a circular list of the packets that wait for this one's data
-    pc=_I4,
-    line=_I4,  # the cache line that it fills
+    instruction=_ADDRESS,
     bytes=_U4,  # a bit for each byte written; in DRAM, the sectors left to transfer
     row=_I4,
-    slice=_I2,
+    line=_U2,  # the cache line that it fills
+    slice=_U2,
     merged=_I2,
     kind=_I1,
     bank=_I1,
@@ -50,29 +51,31 @@ PACKET = _record(
 QUEUE = _record(head=_ADDRESS, tail=_ADDRESS, count=_I8)
 
 LINE = _record(
-    tag=_I8,
-    used=_I8,
-    next_in_bucket=_I4,
-    older=_I4,
-    newer=_I4,
+    tag=_U4,
+    used=_U2,  # its set's count of uses, which wraps
+    next_in_bucket=_U2,
+    older=_U2,
+    newer=_U2,
     valid=_I1,  # these three have a bit for each sector
     reserved=_I1,
     dirty=_I1,
-    written=(_U4, SECTORS_PER_LINE),
-    fetch=(_I4, SECTORS_PER_LINE),  # for a reserved sector, the number of its packet
 )
-RECENCY = _record(oldest=_I4, newest=_I4, evictable=_I4)
-CACHE_SET = _record(clean=RECENCY, dirty=RECENCY, occupied=_I4, unused=_I4)
-BUCKET = _record(first=_I4)
+SECTOR = _record(
+    written=_U4,  # while it is dirty but not valid, a bit for each byte written
+    fetch=_I4,  # while it is reserved, the number of its packet
+)
+RECENCY = _record(oldest=_U2, newest=_U2, evictable=_U2)
+CACHE_SET = _record(clean=RECENCY, dirty=RECENCY, occupied=_U2, uses=_U2)
+BUCKET = _record(first=_U2)
 CACHE = _record(
     lines=_ADDRESS,
+    sectors=_ADDRESS,
     sets=_ADDRESS,
     buckets=_ADDRESS,
     bucket_shift=_I8,
     ways=_I8,
     protected_dirty_lines=_I8,
     dirty_lines=_I8,
-    uses=_I8,
     fetches=_I8,
     max_fetches=_I8,
     max_merged=_I8,
@@ -98,26 +101,38 @@ INSTRUCTION = _record(
 )
 OPERAND = _record(register=_I4)
 
+TRACE = _record(start=_ADDRESS, end=_ADDRESS, next_page=_ADDRESS, pages=_I8)
 WARP = _record(
+    instruction=_ADDRESS,  # the next to issue, or NULL
     scoreboard=_ADDRESS,
     sub_core=_ADDRESS,
-    step=_I4,
-    access=_I4,
-    instruction=_ADDRESS,  # the next to issue, or NULL
+    sm=_ADDRESS,
     not_before=_I8,  # a moment
     last_result=_I8,
-    seat=_I2,  # its place in the scheduler
-    loads=_I2,
+    run_left=_I4,
     stores=_I4,
-    sm=_ADDRESS,
-    block=_ADDRESS,
-    index=_I8,  # among the emulator's warps
-    first_thread=_I8,  # among all of the machine's threads
-    age=_I8,
+    loads=_I4,
+    seat=_I1,  # its place in the scheduler
+    index=_I1,  # in its block
+    phase=_I1,
+    barrier=_I1,
+    trace=TRACE,
     last_store=_I8,
-    phase=_I8,
+    block=_ADDRESS,
+    age=_I8,
+    first_thread=_I8,  # among all of the machine's threads
 )
-BLOCK = _record(warps=_ADDRESS, resident=_I8, live_warps=_I8, started=_I8, finished=_I8)
+BARRIER = _record(arrived=_I2, expected=_I2)
+BLOCK = _record(
+    warps=_ADDRESS,
+    emulated=_ADDRESS,  # the emulator's warps
+    resident=_I8,
+    running_warps=_I8,  # have not exited
+    live_warps=_I8,  # have not drained
+    started=_I8,
+    finished=_I8,
+    barriers=(BARRIER, BARRIERS),
+)
 
 PIPELINE = _record(free=_I8, last_start=_I8, results_due=_I8)
 SEAT = _record(ready=_I8, unit=_I8)
@@ -139,7 +154,6 @@ SUB_CORE = _record(
 ACCESS = _record(
     warp=_ADDRESS,
     instruction=_ADDRESS,
-    pc=_I8,
     issued=_I8,
     space=_I8,
     shared_cycles=_I8,
@@ -151,7 +165,6 @@ SM = _record(
     replies=OUTPUT_PORT,
     load_store_alarm=_I8,
     dispatch_alarm=_I8,
-    index=_I8,
     blocks=_ADDRESS,
     warps=_ADDRESS,
     resident_blocks=_I8,
@@ -255,14 +268,16 @@ COUNTERS = _record(
 )
 GRID = _record(
     instructions=_ADDRESS,
-    scoreboards=_ADDRESS,
-    registers=_I8,
     blocks=_I8,
     blocks_per_sm=_I8,
     warps_per_block=_I8,
     started_blocks=_I8,
     finished_blocks=_I8,
-    faulted_warp=_I8,
+    polls=_I8,
+    slots=_ADDRESS,  # a stack of the emulator's free block slots
+    free_slots=_I8,
+    has_every_slot=_I8,
+    faulted_warp=_ADDRESS,
     pause_at=_I8,  # warp instructions
 )
 MACHINE = _record(
@@ -273,10 +288,11 @@ MACHINE = _record(
     packets=_ADDRESS,
     free_packet=_ADDRESS,
     fresh_packet=_ADDRESS,
+    free_page=_ADDRESS,
+    fresh_page=_ADDRESS,
     slices=_ADDRESS,
     sub_cores_per_sm=_I8,
     greedy=_I8,
-    sms=_I8,
     threads=_I8,
     shared_latency=_I8,
     l1_latency=_I8,
@@ -312,6 +328,7 @@ instruction_at = record_table(INSTRUCTION)
 line_at = record_table(LINE)
 operand_at = record_table(OPERAND)
 packet_at = record_table(PACKET)
+sector_at = record_table(SECTOR)
 set_at = record_table(CACHE_SET)
 slice_at = record_table(SLICE)
 warp_at = record_table(WARP)

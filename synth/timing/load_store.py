@@ -1,9 +1,11 @@
 """An SM's load/store unit. It takes one instruction at a time, from any sub-core."""
 
-from synth.jit import Record, inlined, internal
+from synth.jit import Record
 from synth.timing import l1
+from synth.timing.coalescer import read_access
 from synth.timing.layout import (
     ACCESS_QUEUE,
+    CONSTANT_SPACE,
     FENCE,
     MEMORY_UNIT,
     SHARED_SPACE,
@@ -15,6 +17,7 @@ from synth.timing.layout import (
     as_warp,
     word_at,
 )
+from synth.timing.linking import inlined, internal
 from synth.timing.moments import MEMORY_BUSY, UNKNOWN, moment
 from synth.timing.packets import pop, push
 from synth.timing.pipelines import collect_operands
@@ -27,16 +30,14 @@ MAX_WAITING_ACCESSES = 3
 
 
 @inlined
-def next_access(sm: Record) -> Record:
-    """The entry to describe an access in, before `submit`."""
-    return sm.accesses[sm.accesses_issued & (ACCESS_QUEUE - 1)]
-
-
-@inlined
 def submit(machine: Record, sm: Record, warp: Record, instruction: Record) -> None:
-    access = next_access(sm)
-    access.instruction = address_of(instruction)
-    access.issued = machine.now
+    if sm.accesses_done == sm.accesses_issued:
+        sm.accesses_done = sm.accesses_started = sm.accesses_issued = 0
+    access = sm.accesses[sm.accesses_issued & (ACCESS_QUEUE - 1)]
+    access.warp, access.instruction = address_of(warp), address_of(instruction)
+    access.issued, access.space = machine.now, CONSTANT_SPACE
+    if instruction.has_addresses:
+        read_access(machine, warp, instruction, access)
     parts = max(access.sectors.count, 1)
     if instruction.kind == WRITE or instruction.kind == FENCE:
         warp.stores += parts

@@ -1,8 +1,9 @@
 """Packets, each about one sector, and the queues that hold them."""
 
-from synth.jit import Record, inlined
+from synth.jit import Record
 from synth.timing.layout import PACKET, as_packet
-from synth.timing.pointers import NULL, address_of
+from synth.timing.linking import inlined
+from synth.timing.pointers import NULL, address_of, prefetch
 
 _PACKET_BYTES = PACKET.itemsize
 
@@ -45,6 +46,7 @@ def push(queue: Record, packet: Record) -> None:
 def pop(queue: Record) -> Record:
     packet = as_packet(queue.head)
     queue.head = packet.next
+    prefetch(packet.next)
     queue.count -= 1
     return packet
 

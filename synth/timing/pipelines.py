@@ -3,8 +3,9 @@
 Nothing later can delay an instruction in them, so its whole path is worked out when it issues.
 """
 
-from synth.jit import Record, inlined
+from synth.jit import Record
 from synth.timing.layout import MEMORY_UNIT, as_sm
+from synth.timing.linking import inlined
 from synth.timing.moments import DEPENDENCY, MEMORY_BUSY, UNIT_BUSY, moment
 from synth.timing.scoreboard import set_results
 

@@ -7,8 +7,9 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
+from numba.np.arrayobj import make_array, populate_array
 
-from synth.jit import Record
+from synth.jit import Array, Record
 
 NULL = 0
 
@@ -29,6 +30,22 @@ def record_table(dtype: np.dtype[Any]) -> Callable[[int, int], Record]:
         return record(numba.int64, numba.int64), generate
 
     return cast(Callable[[int, int], Record], intrinsic(typer))
+
+
+def record_array(dtype: np.dtype[Any]) -> Callable[[int, int], Array]:
+    """Makes a function, for compiled code, that views so many records at an address as an array."""
+    array_type = numba.types.Array(numba.from_dtype(dtype), 1, "C")
+
+    def typer(_context: Any, base: Any, count: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            array, size = make_array(array_type)(context, builder), _INT64(dtype.itemsize)
+            data = builder.inttoptr(arguments[0], array.data.type)
+            populate_array(array, data, [arguments[1]], [size], size, meminfo=None)
+            return array._getvalue()
+
+        return array_type(numba.int64, numba.int64), generate
+
+    return cast(Callable[[int, int], Array], intrinsic(typer))
 
 
 def _address_of(_context: Any, record: Any) -> Any:

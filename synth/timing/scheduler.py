@@ -1,14 +1,12 @@
 """A sub-core's warp scheduler, which issues at most one instruction a cycle."""
 
-from synth.emulator.state import ACTIVE, EXECUTED, PC
-from synth.jit import Array, Record, inlined, popcount, trailing_zeros
-from synth.timing.coalescer import coalesce
+from synth.jit import Record, trailing_zeros
 from synth.timing.fetch import fetch_next
-from synth.timing.layout import CONSTANT_SPACE, MEMORY_UNIT, as_instruction, as_sm, warp_at
-from synth.timing.load_store import MAX_WAITING_ACCESSES, next_access, submit
+from synth.timing.layout import MEMORY_UNIT, as_instruction, as_sm, warp_at
+from synth.timing.linking import inlined
+from synth.timing.load_store import MAX_WAITING_ACCESSES, submit
 from synth.timing.moments import UNKNOWN, cause_of, cycle_of, moment
 from synth.timing.pipelines import execute
-from synth.timing.pointers import address_of
 from synth.timing.wheel import wake
 
 
@@ -54,27 +52,17 @@ def _greedy_then_oldest(machine: Record, sub_core: Record, ready: int) -> int:
 
 
 @inlined
-def _issue(machine: Record, sub_core: Record, warp: Record, emulated: Record) -> None:
-    instruction, step = as_instruction(warp.instruction), emulated.steps[warp.step]
-    instruction.executed += popcount(step[EXECUTED])
-    machine.counters.active_lanes += popcount(step[ACTIVE])
-    machine.counters.warp_instructions += 1
-    if instruction.unit != MEMORY_UNIT:
+def _issue(machine: Record, sub_core: Record, warp: Record) -> None:
+    instruction = as_instruction(warp.instruction)
+    if instruction.unit == MEMORY_UNIT:
+        submit(machine, as_sm(warp.sm), warp, instruction)
+    else:
         execute(sub_core, warp, instruction, machine.now)
-        return
-    sm = as_sm(sub_core.sm)
-    access = next_access(sm)
-    access.warp, access.pc, access.space = address_of(warp), step[PC], CONSTANT_SPACE
-    if instruction.has_addresses:
-        coalesce(
-            machine, access, warp, instruction, emulated.addresses[warp.access], step[EXECUTED]
-        )
-        warp.access += 1
-    submit(machine, sm, warp, instruction)
+    fetch_next(machine, warp)
 
 
 @inlined
-def run_scheduler(machine: Record, sub_core: Record, emulated_warps: Array) -> None:
+def run_scheduler(machine: Record, sub_core: Record) -> None:
     if sub_core.waiting_accesses == MAX_WAITING_ACCESSES:
         return
     ready, earliest = _survey(sub_core, machine.now)
@@ -87,9 +75,7 @@ def run_scheduler(machine: Record, sub_core: Record, emulated_warps: Array) -> N
         stalled = machine.now - sub_core.last_issue - 1
         machine.counters.stalls[cause_of(_issue_moment(sub_core, seat))] += stalled
         sub_core.last_seat, sub_core.last_issue = seat, machine.now
-        warp = _warp_in(machine, sub_core, seat)
-        _issue(machine, sub_core, warp, emulated_warps[warp.index])
-        fetch_next(machine, warp, emulated_warps)
+        _issue(machine, sub_core, _warp_in(machine, sub_core, seat))
         earliest = 0 if ready & (ready - 1) else min(earliest, _issue_moment(sub_core, seat))
     if earliest < UNKNOWN:
         wake(machine, sub_core.alarm, max(cycle_of(earliest), machine.now + 1))

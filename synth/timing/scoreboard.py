@@ -1,6 +1,6 @@
 """When each register of a warp is ready, and so when its next instruction can issue."""
 
-from synth.jit import Record, inlined, internal
+from synth.jit import Record
 from synth.timing.layout import (
     FENCE,
     OPERAND_GROUP,
@@ -11,6 +11,7 @@ from synth.timing.layout import (
     operand_at,
     word_at,
 )
+from synth.timing.linking import inlined, internal
 from synth.timing.moments import MEMORY, UNKNOWN, cycle_of, moment
 from synth.timing.pointers import NULL
 from synth.timing.wheel import wake
@@ -18,7 +19,7 @@ from synth.timing.wheel import wake
 # Every instruction waits for the first register, which atomics write. None waits for the second.
 WHOLE_WARP_REGISTER, DISCARD_REGISTER = range(RESERVED_REGISTERS := 2)
 
-FINISHED, RUNNING, DRAINING = range(3)
+FINISHED, RUNNING, AT_BARRIER, DRAINING = range(4)
 
 
 @inlined

@@ -3,7 +3,6 @@
 from weakref import WeakKeyDictionary
 
 from synth.emulator.device import Launch, Progress
-from synth.emulator.resident import Resident
 from synth.gpus import Gpu
 from synth.gpus.machine import SECTOR_BYTES, WARP_SIZE
 from synth.jit import Array
@@ -14,9 +13,9 @@ from synth.timing.hardware import Hardware
 from synth.timing.l2 import fill_from_host
 from synth.timing.moments import STALL_CAUSES
 from synth.timing.results import LaunchTiming
+from synth.timing.slots import Slots
 
 _WARP_INSTRUCTIONS_PER_PAUSE = 2_000_000
-_NO_FAULT = -1
 
 
 class Simulator:
@@ -40,10 +39,10 @@ class Simulator:
         if kernel not in self._decoded:
             self._decoded[kernel] = DecodedKernel(kernel, self.gpu.units)
         decoded = self._decoded[kernel]
-        resident = self._configure(launch, decoded)
+        self._configure(launch, decoded)
         started = int(self._hardware.machine["now"])
         try:
-            self._run(resident, decoded.instructions["executed"])
+            self._run(launch, decoded.instructions["executed"])
         except BaseException:
             # Requests of the broken launch are still in flight.
             self._hardware = Hardware(self.gpu)
@@ -51,39 +50,36 @@ class Simulator:
         cycles = int(self._hardware.machine["now"]) - started
         self.launches.append(self._timing(launch, cycles, decoded.instructions["executed"].copy()))
 
-    def _configure(self, launch: Launch, decoded: DecodedKernel) -> Resident:
+    def _configure(self, launch: Launch, decoded: DecodedKernel) -> None:
         per_sm = min(launch.blocks_per_sm(self.gpu), -(-launch.blocks // self.gpu.sm.count))
-        slots = min(launch.blocks, per_sm * self.gpu.sm.count)
         self._hardware.configure(per_sm, launch.warps, launch.shared_bytes)
+        self._hardware.size_scoreboards(decoded.registers)
         decoded.instructions["executed"] = 0
         grid = self._hardware.machine["grid"]
         grid["instructions"] = decoded.instructions.ctypes.data
-        grid["scoreboards"] = self._hardware.scoreboards(slots * launch.warps * decoded.registers)
-        grid["registers"] = decoded.registers
         grid["blocks"] = launch.blocks
         grid["blocks_per_sm"] = per_sm
         grid["warps_per_block"] = launch.warps
         grid["started_blocks"] = grid["finished_blocks"] = 0
-        grid["faulted_warp"] = _NO_FAULT
-        return Resident(launch, slots)
 
-    def _run(self, resident: Resident, executed: Array) -> None:
+    def _run(self, launch: Launch, executed: Array) -> None:
         grid, counters = self._hardware.machine["grid"], self._hardware.machine["counters"]
-        reported = 0
-        while True:
+        slots = Slots(launch, grid, int(grid["blocks_per_sm"]) * self.gpu.sm.count)
+        outcome, reported = clock.PAUSED, 0
+        while outcome != clock.FINISHED:
             grid["pause_at"] = counters["warp_instructions"] + _WARP_INSTRUCTIONS_PER_PAUSE
-            outcome = clock.run(self._hardware.address, resident.warps)
-            if grid["faulted_warp"] != _NO_FAULT:
-                resident.check(int(grid["faulted_warp"]))
-            if outcome == clock.STUCK:
-                resident.deadlock()
+            outcome = clock.run(self._hardware.address)
+            slots.raise_any_fault()
+            if outcome == clock.NEEDS_SLOTS:
+                slots.add_the_rest()
+            elif outcome == clock.STUCK:
+                slots.raise_deadlock()
+            elif outcome == clock.PAUSED:
+                slots.watch()
             if self._progress:
                 total = int(executed.sum())
                 self._progress(total - reported)
                 reported = total
-            if outcome == clock.FINISHED:
-                return
-            resident.watch(int(grid["finished_blocks"]))
 
     def _timing(self, launch: Launch, cycles: int, executed: Array) -> LaunchTiming:
         sm, counters = self.gpu.sm, self._hardware.machine["counters"]

@@ -1,0 +1,120 @@
+"""The caches, the interconnect and DRAM, against the machine's parameters."""
+
+import pytest
+
+MIB = 1 << 20
+READ = "ld.global.u32 %r{0}, [%d1+{1}];"
+WRITE = "st.global.u32 [%d1+{1}], {0};"
+
+
+def strided(stride):
+    return f"mad.wide.u32 %d1, %global, {stride}, %buffer;"
+
+
+def chase(step, operation="ld.global.u64"):
+    return f"{operation} %d2, [%d1]; add.s64 %d1, %d1, %d2; add.s64 %d1, %d1, {step};"
+
+
+def sweep(bench, statement, size):
+    """A full machine passes once over the buffer's first `size` bytes."""
+    accesses = "".join(statement.format(n + 1, n * size // 8) for n in range(8))
+    return bench.run(strided(4) + accesses, blocks=size // (8 * 4 * 256), threads=256)
+
+
+def test_each_level_adds_its_latency(bench):
+    gpu, start = bench.gpu, {"before": strided(0), "threads": 1}
+    additions = 2 * (gpu.units.integer.add.latency + 5)
+    bench.device.write(bench.buffer, bytes(8))
+    in_l1 = bench.cycles_each(chase(0), **start) - additions
+    in_l2 = bench.cycles_each(chase(0, "ld.global.cg.u64"), **start) - additions
+    in_dram = bench.run(strided(0) + chase(4096) * 64, threads=1).cycles / 64 - additions
+    assert in_l1 == gpu.l1.latency + 4
+    assert in_l2 == pytest.approx(gpu.l2.latency, abs=15)
+    row_cycles = gpu.dram.timing.rp + gpu.dram.timing.rcd + gpu.dram.timing.cl
+    fixed = in_l2 + gpu.l1.latency + gpu.dram.latency
+    assert fixed < in_dram < fixed + row_cycles * gpu.sm.clock_mhz / gpu.dram.clock_mhz + 5
+
+
+@pytest.mark.parametrize(("stride", "sectors"), [(0, 1), (4, 4), (8, 8), (128, 32)])
+def test_a_request_costs_one_access_for_each_sector(bench, stride, sectors):
+    timing = bench.run(strided(stride) + READ.format(1, 0) + READ.format(2, 0))
+    assert (timing.l1_accesses, timing.l1_misses) == (2 * sectors, sectors)
+    assert timing.l2_accesses == timing.l2_misses == timing.dram_reads == sectors
+
+
+def test_local_memory_interleaves_the_threads(bench):
+    assert bench.run("st.local.u32 [stack+8], 1;").l1_accesses == 4
+
+
+def test_a_generic_address_is_timed_by_where_it_points(bench):
+    shared = bench.run("cvta.shared.u64 %d1, tile; ld.u32 %r1, [%d1];")
+    assert (shared.l1_accesses, bench.run("ld.u32 %r1, [%buffer];").l1_accesses) == (0, 1)
+
+
+def test_atomics_on_one_address_go_to_l2_one_by_one(bench):
+    add = "atom.global.add.u32 %r1, [%d1], 1;"
+    apart, together = bench.run(strided(4) + add), bench.run(strided(0) + add)
+    assert (apart.l2_accesses, together.l2_accesses, together.l1_accesses) == (4, 32, 0)
+
+
+@pytest.mark.parametrize("clock_mhz", [1750.0, 3500.5])
+def test_streaming_reads_approach_drams_bandwidth(bench_with, clock_mhz):
+    bench = bench_with({"dram.clock_mhz": clock_mhz})
+    dram = bench.gpu.dram
+    peak = dram.channels * dram.bus_bytes * dram.transfers_per_clock * clock_mhz
+    timing = sweep(bench, READ, 8 * MIB)
+    assert timing.dram_reads * 32 == 8 * MIB
+    assert 0.8 < 8 * MIB / timing.cycles * bench.gpu.sm.clock_mhz / peak <= 1
+
+
+def test_l2_serves_at_most_a_sector_a_slice_a_cycle(bench):
+    sweep(bench, READ, 2 * MIB)
+    timing = sweep(bench, READ, 2 * MIB)
+    assert timing.l2_misses == 0
+    assert 0.4 < timing.l2_accesses / timing.cycles / bench.gpu.l2_slices <= 1
+
+
+def test_outstanding_misses_bound_the_bandwidth(bench_with):
+    bench = bench_with({"l1.outstanding_misses": 4})
+    timing = sweep(bench, READ, MIB // 4)
+    in_flight = 4 * bench.gpu.sm.count
+    assert timing.cycles > timing.l1_misses / in_flight * bench.gpu.l2.latency
+
+
+@pytest.mark.parametrize("l2_size", [3 * MIB, 2 * MIB, 9 * MIB // 4])
+def test_l2_keeps_between_launches_only_what_fits(bench_with, l2_size):
+    bench = bench_with({"l2.size": l2_size})
+    small = [sweep(bench, READ, MIB) for _ in range(2)][-1]
+    large = [sweep(bench, READ, 8 * MIB) for _ in range(2)][-1]
+    assert (small.l1_misses, small.l2_misses) == (MIB // 32, 0)
+    assert large.l2_misses == large.l2_accesses
+
+
+def test_host_copies_fill_l2_and_device_fills_do_not(bench):
+    bench.device.fill(bench.buffer, 0, MIB)
+    bench.device.write(bench.buffer + 32, bytes(MIB // 2 - 32))
+    bench.device.read(bench.buffer + MIB // 2, MIB // 4 + 32)
+    assert sweep(bench, READ, MIB).l2_misses == MIB // 4 // 32
+
+
+def test_writes_reach_dram_only_when_they_are_evicted(bench):
+    assert sweep(bench, WRITE, MIB).dram_writes == 0
+    timing = sweep(bench, WRITE, 8 * MIB)
+    assert timing.dram_reads == 0
+    assert timing.dram_writes * 32 == pytest.approx(8 * MIB - bench.gpu.l2.size, rel=0.1)
+
+
+@pytest.mark.parametrize(("stride", "fetched"), [(4, 0), (8, 8)])
+def test_a_read_fetches_a_sector_that_was_only_partly_written(bench, stride, fetched):
+    bench.run(strided(stride) + WRITE.format(1, 0))
+    assert bench.run(strided(stride) + READ.format(1, 0)).dram_reads == fetched
+
+
+def test_reads_that_open_a_row_each_are_slower(bench_with):
+    near, far = (
+        bench_with().run(strided(stride) + READ.format(1, 0), blocks=30, threads=256)
+        for stride in (32, 8192)
+    )
+    assert near.dram_reads == far.dram_reads
+    assert far.dram_activations > 10 * near.dram_activations
+    assert far.cycles > 2 * near.cycles
