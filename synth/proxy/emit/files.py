@@ -3,15 +3,19 @@
 import re
 from dataclasses import dataclass
 
+from synth.emulator.memory import ALIGNMENT, HEAP_START
 from synth.gpus import Gpu
 from synth.proxy.emit.host_tables import HostTables
 from synth.proxy.emit.occupancy import keep_occupancy
+from synth.proxy.emit.opencl import OpenClKernel
 from synth.proxy.emit.registers import RegisterCounter
-from synth.proxy.emit.symbols import Symbols
+from synth.proxy.emit.statements import CONSTANT_ADDRESS
+from synth.proxy.emit.symbols import Symbols, round_up
 from synth.proxy.script import Script
+from synth.ptx.meanings.addresses import WINDOWS
 from synth.rendering import render
 
-_FILES = ("proxy.cu", "Makefile", "README.md")
+_FILES = ("proxy.cu", "proxy.cl", "proxy_host.c", "Makefile", "README.md")
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,15 @@ def emit(
     major, minor = gpu.compute_capability
     values = {
         "header": Header(_inert(header.id), _inert(header.program), header.thread_instructions),
-        "arena_bytes": max(script.arena_bytes, 256),
+        "arena_bytes": round_up(max(script.arena_bytes, 1), ALIGNMENT),
         "capability": 10 * major + minor,
         "symbols": symbols,
         "tables": HostTables(script, symbols, gpu),
         "cuda_kernels": keep_occupancy(script, symbols, gpu, count_registers),
+        "opencl_kernels": [
+            OpenClKernel(index, kernel, symbols) for index, kernel in enumerate(script.kernels)
+        ],
+        "addresses": WINDOWS | {"const": CONSTANT_ADDRESS, "arena": HEAP_START},
     }
     return {name: render(f"proxy/{name}.j2", **values) for name in _FILES}
 

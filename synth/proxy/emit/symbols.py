@@ -5,7 +5,7 @@ from dataclasses import replace
 from synth.proxy.script import Run, Script, Upload
 from synth.ptx.syntax import Variable
 
-_ALIGN = 16
+WIDEST_ACCESS = 32
 
 
 def round_up(size: int, align: int) -> int:
@@ -18,7 +18,7 @@ class Symbols:
     def __init__(self, script: Script) -> None:
         sizes = [len(step.params) for step in script.steps if isinstance(step, Run)]
         sizes += [kernel.param_bytes for kernel in script.kernels]
-        self.param_bytes = round_up(max([1, *sizes]), _ALIGN)
+        self.param_bytes = round_up(max([1, *sizes]), WIDEST_ACCESS)
         self.constants: dict[str, Variable] = {}
         """By the script's name for it, each with a name of ours and an offset among the rest."""
         self.constant_bytes = 0
@@ -26,7 +26,7 @@ class Symbols:
             offset = round_up(self.constant_bytes, variable.align)
             self.constants[name] = replace(variable, name=f"proxy_constant_{index}", offset=offset)
             self.constant_bytes = offset + variable.size
-        self.constant_bytes = round_up(max(self.constant_bytes, 1), _ALIGN)
+        self.constant_bytes = round_up(max(self.constant_bytes, 1), WIDEST_ACCESS)
 
 
 def _constants(script: Script) -> dict[str, Variable]:

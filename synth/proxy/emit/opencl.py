@@ -1,0 +1,56 @@
+"""A kernel as the OpenCL C of `proxy.cl`."""
+
+import re
+
+from synth.proxy.emit.expressions import c_type
+from synth.proxy.emit.statements import Statement, Translator, c_name, register_type
+from synth.proxy.emit.symbols import WIDEST_ACCESS, Symbols, round_up
+from synth.ptx.flow import Flow
+from synth.ptx.kernel import Kernel
+from synth.ptx.opcodes import Effect, effect
+from synth.ptx.special_registers import CLOCKS
+from synth.ptx.syntax import Instruction
+
+_NAME_LENGTH = 80
+_COOPERATIVE = frozenset({"volatile", "relaxed", "acquire", "red"})
+
+
+class OpenClKernel:
+    def __init__(self, index: int, kernel: Kernel, symbols: Symbols) -> None:
+        # OpenCL has built-in functions with many of the names that kernels have.
+        self.name = f"k{index}_{re.sub(r'[^A-Za-z0-9_]', '_', kernel.name)[:_NAME_LENGTH]}"
+        translator = Translator(kernel, symbols)
+        self.statements: list[Statement] = list(map(translator.statement, kernel.body))
+        self.barriers = [pc for pc, each in enumerate(self.statements) if each.kind == "barrier"]
+        self.labels: dict[int, list[str]] = {}
+        for name, pc in kernel.labels.items():
+            self.labels.setdefault(pc, []).append(name)
+        used = {name for at in kernel.body for name in (*at.reads, *at.writes)}
+        self.registers: dict[str, list[str]] = {}
+        for name, bits in translator.widths.items():
+            if name in used:
+                self.registers.setdefault(c_type(register_type(bits)), []).append(c_name(name))
+        self.uses_shared = any(each.space == "shared" for each in kernel.variables)
+        self.local_bytes = round_up(max(kernel.local_bytes, 1), WIDEST_ACCESS)
+        self.uses_local = any(at.space in ("local", "generic") for at in kernel.body)
+        self.reads_clock = any(map(_reads_clock, kernel.body))
+        self.waits = _waiting_headers(kernel)
+
+
+def _waiting_headers(kernel: Kernel) -> set[int]:
+    """Loops that may wait for other threads, which OpenCL need not run in the meantime."""
+    flow = Flow(kernel)
+    return {
+        loop.header
+        for loop in flow.loops
+        if any(_sees_other_threads(kernel.body[pc]) for pc in flow.pcs(loop))
+    }
+
+
+def _reads_clock(at: Instruction) -> bool:
+    return any(str(each) in CLOCKS for each in at.sources)
+
+
+def _sees_other_threads(at: Instruction) -> bool:
+    cooperates = effect(at) in (Effect.ATOMIC, Effect.COLLECTIVE) or _COOPERATIVE & {*at.modifiers}
+    return bool(at.writes and cooperates) or _reads_clock(at)
