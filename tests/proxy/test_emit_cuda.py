@@ -53,23 +53,9 @@ def test_it_prints_each_launch_with_its_weight(ran):
     assert "failed" not in log.lower()
 
 
-def _hungry_kernel():
-    """It takes about 90 registers if it may."""
-    loads = "".join(f"ld.volatile.global.u32 %r{n}, [%d0+{4 * n}];" for n in range(85))
-    stores = "".join(f"st.volatile.global.u32 [%d0+{4 * n}], %r{84 - n};" for n in range(85))
-    return scripts.kernel(
-        "hungry",
-        ".entry hungry(.param .u64 data) { .reg .b32 %r<85>; .reg .b64 %d0;"
-        f"ld.param.u64 %d0, [data]; {loads} {stores} ret; }}",
-    )
-
-
 def test_kernels_get_the_originals_occupancy_from_above_and_below():
-    runs = [
-        scripts.run(_hungry_kernel(), (1, 1, 1), (256, 1, 1), bytes(8), ((0, 0),), registers=60),
-        scripts.run("chase", (1, 1, 1), (96, 1, 1), bytes(20), ((0, 0), (8, 0)), registers=100),
-    ]
-    source = emit(Script(4096, tuple(runs)), HEADER, GPU, COUNT_REGISTERS)["proxy.cu"]
+    runs = scripts.runs_at_other_occupancies()
+    source = emit(Script(4096, runs), HEADER, GPU, COUNT_REGISTERS)["proxy.cu"]
     counts = COUNT_REGISTERS(source)
     for run in runs:
         wanted = blocks_per_sm(GPU, run.block[0], run.registers, 0)

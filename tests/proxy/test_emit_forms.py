@@ -74,7 +74,8 @@ mad.lo.cc.u32 r, a, b, c; madc.hi.u32 s, a, b, 0 | mul.hi.u64 R, A, B | mad.hi.s
 add.sat.s32 r, a, b | min.NaN.f32 r, x, y | dp4a.s32.u32 r, a, b, c | testp.normal.f32 P, x
 bfi.b64 R, A, B, n, 9 | bfind.s32 r, a | brev.b64 R, A | prmt.b32 r, a, b, c
 prmt.b32.f4e r, a, b, c | isspacep.shared P, M | atom.global.max.s64 R, [M], B
-st.f64 [M], X; atom.add.f64 R, [M], Y | atom.global.cas.b16 H, [M], h, k | setp.eq.u32 P, n, 99; @P trap
+st.f64 [M], X; atom.add.f64 R, [M], Y | atom.global.cas.b16 H, [M], h, k
+setp.eq.u32 P, n, 99; @P trap
 """
 
 # Both run these, or their stand-ins, but may give other values than our emulator does.

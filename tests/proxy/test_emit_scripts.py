@@ -149,6 +149,21 @@ def mixed_script():
     return Script(12_288, steps)
 
 
+def runs_at_other_occupancies():
+    """One whose kernel would take more registers than its original did, and one fewer."""
+    loads = "".join(f"ld.volatile.global.u32 %r{n}, [%d0+{4 * n}];" for n in range(85))
+    stores = "".join(f"st.volatile.global.u32 [%d0+{4 * n}], %r{84 - n};" for n in range(85))
+    hungry = kernel(
+        "hungry",
+        ".entry hungry(.param .u64 data) { .reg .b32 %r<85>; .reg .b64 %d0;"
+        f"ld.param.u64 %d0, [data]; {loads} {stores} ret; }}",
+    )
+    return (
+        run(hungry, (1, 1, 1), (256, 1, 1), bytes(8), ((0, 0),), registers=60),
+        run("chase", (1, 1, 1), (96, 1, 1), bytes(20), ((0, 0), (8, 2048)), registers=100),
+    )
+
+
 def emit_as_it_is(script, header=HEADER):
     """The files, with no compiler run and so no occupancy changed."""
     counts = {step.kernel.name: step.registers for step in script.steps if isinstance(step, Run)}

@@ -45,10 +45,12 @@ class CudaKernel:
     @cached_property
     def statements(self) -> list[Instruction | Label]:
         """Without the last `ret`, which nvcc adds, unless the ballast is to follow it."""
-        statements = self.kernel.statements()
+        labels = {f"L{pc}": pc for pc in self.kernel.labels.values()}
+        body = tuple(map(self._renamed, self.kernel.body))
+        statements = replace(self.kernel, body=body, labels=labels).statements()
         if not self.ballast and str(statements[-1]) in ("ret;", "ret.uni;"):
             statements.pop()
-        return [each if isinstance(each, Label) else self._renamed(each) for each in statements]
+        return statements
 
     @cached_property
     def _places(self) -> dict[str, Sym]:
@@ -67,7 +69,7 @@ class CudaKernel:
 
     def _renamed(self, at: Instruction) -> Instruction:
         if at.opcode == "bra":
-            return at
+            return replace(at, operands=(Sym(f"L{self.kernel.labels[str(at.operands[0])]}"),))
         return replace(at, operands=tuple(map(self._operand, at.operands)))
 
     def _operand(self, operand: Operand) -> Operand:

@@ -22,9 +22,12 @@ class OpenClKernel:
         translator = Translator(kernel, symbols)
         self.statements: list[Statement] = list(map(translator.statement, kernel.body))
         self.barriers = [pc for pc, each in enumerate(self.statements) if each.kind == "barrier"]
-        self.labels: dict[int, list[str]] = {}
-        for name, pc in kernel.labels.items():
-            self.labels.setdefault(pc, []).append(name)
+        self.targets = {
+            pc: kernel.target(pc)
+            for pc, each in enumerate(self.statements)
+            if each.kind == "branch"
+        }
+        self.labels = set(self.targets.values())
         used = {name for at in kernel.body for name in (*at.reads, *at.writes)}
         self.registers: dict[str, list[str]] = {}
         for name, bits in translator.widths.items():

@@ -26,7 +26,6 @@ class Statement:
     kind: str = "plain"
     """What follows the lines: plain, fence, barrier, exit or branch."""
     lines: list[str] = field(default_factory=list)
-    target: str = ""
 
 
 def c_name(register: str) -> str:
@@ -47,11 +46,11 @@ class Translator:
                 self._addresses[each.name] = CONSTANT_ADDRESS + symbols.constants[each.name].offset
 
     def statement(self, at: Instruction) -> Statement:
-        guard = at.guard and print_values([self._read(at.guard, PRED)])[1][0]
-        kind, lines, target = "plain", [], ""
+        guard = print_values([self._read(at.guard, PRED)])[1][0] if at.guard else None
+        kind, lines = "plain", []
         match effect(at):
             case Effect.BRANCH:
-                kind, target = "branch", str(at.operands[0])
+                kind = "branch"
             case Effect.EXIT | Effect.TRAP:
                 kind = "exit"
             case Effect.BARRIER:
@@ -68,7 +67,7 @@ class Translator:
                 kind = "fence"
             case _:
                 lines = self._assign(at, list(evaluate(at, self._backend, self._sources(at))))
-        return Statement(str(at), guard, kind, lines, target)
+        return Statement(str(at), guard, kind, lines)
 
     def _sources(self, at: Instruction) -> list[Value]:
         return list(map(self._read, at.sources, source_types(at), strict=True))
