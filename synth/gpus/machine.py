@@ -66,7 +66,7 @@ class L1(_Part):
     unified_bytes: Count
     shared_carveouts: Annotated[tuple[Amount, ...], Field(min_length=1)]
     sets: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256]
-    banks: Literal[1, 2, 4, 8]
+    banks: Literal[1, 2, 4]
     latency: Annotated[int, Field(strict=True, ge=1, le=256)]
     outstanding_misses: Entries
     merged_misses: Annotated[int, Field(strict=True, ge=1, le=256)]

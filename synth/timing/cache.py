@@ -7,8 +7,9 @@ from numba import int64
 
 from synth.jit import Record
 from synth.timing.layout import SECTORS_PER_LINE, bucket_at, line_at, packet_at, sector_at, set_at
-from synth.timing.linking import inlined, internal
+from synth.timing.linking import inlined
 from synth.timing.packets import merge, packet_number
+from synth.timing.pointers import address_of, prefetch
 
 NO_LINE = 0
 WHOLE_SECTOR = 0xFFFF_FFFF
@@ -26,6 +27,17 @@ def find(cache: Record, tag: int) -> int:
     while index != NO_LINE and line_at(cache.lines, index).tag != tag:
         index = int64(line_at(cache.lines, index).next_in_bucket)
     return index
+
+
+@inlined
+def expect_later(cache: Record, tag: int) -> None:
+    prefetch(address_of(_bucket(cache, tag)))
+
+
+@inlined
+def expect(cache: Record, tag: int) -> None:
+    """With `expect_later`, brings what `find` will read into the host's cache."""
+    prefetch(address_of(line_at(cache.lines, _bucket(cache, tag).first)))
 
 
 @inlined
@@ -61,6 +73,14 @@ def enlist(cache: Record, cache_set: Record, index: int) -> None:
     cache.dirty_lines += line.dirty != 0
     cache_set.uses += 1
     line.used = cache_set.uses
+
+
+@inlined
+def touch(cache: Record, cache_set: Record, index: int) -> None:
+    line = line_at(cache.lines, index)
+    if line.used != cache_set.uses or line.newer != NO_LINE:
+        unlist(cache, cache_set, index)
+        enlist(cache, cache_set, index)
 
 
 @inlined
@@ -102,7 +122,7 @@ def _forget(cache: Record, index: int) -> None:
     before.next_in_bucket = line.next_in_bucket
 
 
-@internal
+@inlined
 def allocate(cache: Record, set_index: int, tag: int) -> tuple[int, int, int]:
     """Gives an empty, unlisted line for `tag`, with the tag and the dirty sectors that it evicts.
 

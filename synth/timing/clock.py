@@ -35,7 +35,7 @@ def _ring(machine: Record, alarm: Record) -> None:
     elif alarm.role == wheel.REPLY_PORT:
         _run_reply_port(machine, as_sm(alarm.unit))
     elif alarm.role == wheel.LOAD_STORE:
-        as_sm(alarm.unit).waits_for = l1.RUNNING
+        l1.retry(as_sm(alarm.unit))
         run_load_store(machine, as_sm(alarm.unit))
     elif alarm.role == wheel.DRAM_CHANNEL:
         run_channel(machine, as_channel(alarm.unit))

@@ -3,7 +3,8 @@
 from numba import int64
 
 from synth.emulator.coalescing import bank_conflicts, sectors_of
-from synth.jit import Array, Record, trailing_zeros
+from synth.emulator.state import LANES
+from synth.jit import Array, Record, popcount, trailing_zeros
 from synth.ptx.meanings.addresses import LOCAL_WINDOW, SHARED_WINDOW, WINDOW_BYTES
 from synth.timing import trace
 from synth.timing.cache import WHOLE_SECTOR
@@ -23,6 +24,7 @@ from synth.timing.pointers import address_of
 _SECTOR_BITS = 5
 _BYTE_IN_SECTOR = (1 << _SECTOR_BITS) - 1
 _BANK_BYTES = 4
+_NO_ADDRESS = 1 << 62
 
 # Where local memory lies in DRAM: above any heap.
 _LOCAL_BASE = 1 << 38
@@ -99,7 +101,34 @@ def _trace_sectors(machine: Record, warp: Record, count: int, is_atomic: bool) -
 
 
 @inlined
+def _sector_bounds(addresses: Array, lanes: int) -> tuple[int, int]:
+    lowest, highest = _NO_ADDRESS, 0
+    for lane in range(LANES):
+        lowest = min(lowest, addresses[lane] if lanes >> lane & 1 else _NO_ADDRESS)
+        highest = max(highest, addresses[lane] if lanes >> lane & 1 else 0)
+    return lowest >> _SECTOR_BITS, highest >> _SECTOR_BITS
+
+
+@inlined
+def _trace_nearby_reads(
+    machine: Record, warp: Record, addresses: Array, lanes: int, highest: int
+) -> int:
+    """Sectors close together fit in one word of bits, which sorts them and drops repeats."""
+    below = 0
+    for lane in range(LANES):
+        below |= (lanes >> lane & 1) << (highest - (addresses[lane] >> _SECTOR_BITS) & 63)
+    count = popcount(below)
+    while below:
+        trace.append(machine, warp.trace, highest - trailing_zeros(below))
+        below &= below - 1
+    return count
+
+
+@inlined
 def _trace_global_reads(machine: Record, warp: Record, addresses: Array, lanes: int) -> int:
+    lowest, highest = _sector_bounds(addresses, lanes)
+    if highest - lowest < 64:
+        return _trace_nearby_reads(machine, warp, addresses, lanes, highest)
     count = sectors_of(addresses, lanes, machine.scratch)
     _sort(machine.scratch, count)
     for place in range(count - 1, -1, -1):

@@ -1,7 +1,8 @@
 """The two crossbars, SMs to L2 slices and back.
 
 An input is a queue whose head blocks the packets behind it. An output takes one packet a cycle,
-from the input that has asked longest.
+from the input that has asked longest. GPGPU-Sim goes round the inputs instead, but without its
+small disturbances that locks identical SMs into convoys, which took up to 56% too long.
 """
 
 from synth.jit import Record

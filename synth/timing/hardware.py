@@ -11,7 +11,7 @@ from synth.timing import layout, trace, wheel
 from synth.timing.address_map import address_map
 from synth.timing.arena import Arena, addresses
 from synth.timing.dram import CLOSED
-from synth.timing.moments import UNKNOWN
+from synth.timing.moments import NEVER, UNKNOWN
 
 _ALARMS_PER_WORD = 64
 
@@ -20,7 +20,7 @@ class _Tags:
     """The memory of a group of identical caches."""
 
     def __init__(self, arena: Arena, caches: Array, sets: int, ways: int, limits: L1 | L2) -> None:
-        bucket_bits = (2 * sets * ways - 1).bit_length()
+        bucket_bits = (4 * sets * ways - 1).bit_length()
         lines = (len(caches), sets * ways + 1)
         self._caches = caches
         self._sets = arena.zeros((len(caches), sets), layout.CACHE_SET)
@@ -107,6 +107,7 @@ class Hardware:
         l1 = self._gpu.l1
         ways = l1_bytes(self._gpu, 0) // (l1.sets * LINE_BYTES)
         self._l1 = _Tags(self._arena, self._sms["l1"], l1.sets, ways, l1)
+        self._sms["banks"]["due"] = NEVER
         history = 1 << (l1.latency - 1).bit_length()
         self._lookups = self._arena.zeros((len(self._sms) * l1.banks, history), np.int64)
         self._sms["banks"]["lookups"][:, : l1.banks] = addresses(self._lookups).reshape(

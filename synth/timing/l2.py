@@ -1,11 +1,10 @@
 """An L2 slice: a long fixed delay, then a write-back cache that serves requests in order."""
 
 from synth.jit import Record, compiled, popcount
-from synth.timing import cache
+from synth.timing import cache, l1
 from synth.timing.address_map import l2_set, slice_and_local_sector
 from synth.timing.crossbar import choose_input, send_reply, take_request
 from synth.timing.dram import WAITS_FOR_DRAM, request_dram
-from synth.timing.l1 import WAITS_FOR_PORT as L1_WAITS_FOR_PORT
 from synth.timing.layout import (
     ATOMIC,
     READ,
@@ -44,6 +43,7 @@ def _can_admit(machine: Record, l2_slice: Record) -> bool:
 @inlined
 def _admit(machine: Record, l2_slice: Record, packet: Record, cycle: int) -> None:
     l2_slice.last_admission = cycle
+    cache.expect_later(l2_slice.cache, packet.sector >> 2)
     packet.ready = cycle + machine.l2_latency + 1
     push(l2_slice.delayed, packet)
     if l2_slice.delayed.count == 1:
@@ -59,7 +59,7 @@ def run_request_port(machine: Record, l2_slice: Record) -> None:
         return
     sm = as_sm(source)
     packet = take_request(machine, sm.requests, l2_slice.requests)
-    if sm.waits_for == L1_WAITS_FOR_PORT:
+    if sm.waits_for & l1.WAITS_FOR_PORT:
         wake(machine, sm.load_store_alarm, machine.now)
     _end_delays(machine, l2_slice)
     if l2_slice.arrived.count == 0 and _can_admit(machine, l2_slice):
@@ -169,6 +169,9 @@ def run_slice(machine: Record, l2_slice: Record) -> None:
     if l2_slice.arrived.count and _can_admit(machine, l2_slice):
         _admit_arrival(machine, l2_slice)
     due = _next_work(machine, l2_slice)
+    upcoming = l2_slice.lookups if l2_slice.lookups.count else l2_slice.delayed
+    if upcoming.count:
+        cache.expect(l2_slice.cache, as_packet(upcoming.head).sector >> 2)
     if due < NEVER:
         wake(machine, l2_slice.alarm, max(due, machine.now + 1))
 

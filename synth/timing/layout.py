@@ -17,7 +17,7 @@ CONSTANT_SPACE, SHARED_SPACE, GLOBAL_SPACE, LOCAL_SPACE, GENERIC_SPACE = range(5
 
 SECTORS_PER_LINE = 4
 MAX_WARPS = 64
-MAX_L1_BANKS = 8
+MAX_L1_BANKS = 4
 MAX_DRAM_BANKS = 32
 MAX_BANK_GROUPS = 8
 ACCESS_QUEUE = 32
@@ -81,6 +81,7 @@ CACHE = _record(
     max_merged=_I8,
 )
 
+# An SM and a slice each begin with their input port, so that its address is theirs.
 INPUT_PORT = _record(packets=QUEUE, next_contender=_ADDRESS, asking_since=_I8)
 OUTPUT_PORT = _record(alarm=_I8, first_contender=_ADDRESS, last_contender=_ADDRESS)
 
@@ -159,7 +160,15 @@ ACCESS = _record(
     shared_cycles=_I8,
     sectors=QUEUE,
 )
-L1_BANK = _record(entered=_I8, left=_I8, last_entry=_I8, last_lookup=_I8, lookups=_ADDRESS)
+L1_BANK = _record(
+    due=_I8,  # the cycle of its next look-up, or NEVER
+    needs_miss_queue=_I8,  # all ones when that look-up is known not to hit
+    sectors=QUEUE,
+    entered=_I8,
+    last_entry=_I8,
+    last_lookup=_I8,
+    lookups=_ADDRESS,  # the cycles of the latest look-ups
+)
 SM = _record(
     requests=INPUT_PORT,
     replies=OUTPUT_PORT,
@@ -174,7 +183,6 @@ SM = _record(
     accesses_started=_I8,
     accesses_done=_I8,
     load_store_cycle=_I8,
-    lookups=QUEUE,
     waits_for=_I8,
     last_bypass=_I8,
     last_request=_I8,

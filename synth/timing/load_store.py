@@ -12,14 +12,11 @@ from synth.timing.layout import (
     UNITS,
     WRITE,
     as_instruction,
-    as_packet,
     as_sub_core,
     as_warp,
-    word_at,
 )
 from synth.timing.linking import inlined, internal
 from synth.timing.moments import MEMORY_BUSY, UNKNOWN, moment
-from synth.timing.packets import pop, push
 from synth.timing.pipelines import collect_operands
 from synth.timing.pointers import address_of
 from synth.timing.scoreboard import acknowledge, deliver, set_results
@@ -82,26 +79,6 @@ def _complete_on_chip(machine: Record, sm: Record, access: Record) -> None:
 
 
 @inlined
-def _enter_bank(machine: Record, sm: Record, packet: Record) -> bool:
-    """A bank takes a sector a cycle into a queue as long as L1's latency. False if that is full."""
-    if packet.kind > WRITE:
-        if sm.lookups.count >= machine.l1_latency:
-            return False
-        packet.ready = sm.last_bypass = max(sm.load_store_cycle, sm.last_bypass + 1)
-        sm.load_store_cycle = packet.ready
-        return True
-    bank = sm.banks[packet.sector & machine.l1_bank_mask]
-    displaced = bank.entered - machine.l1_latency
-    if displaced >= bank.left:
-        return False
-    room = word_at(bank.lookups, displaced & machine.l1_history_mask).value
-    sm.load_store_cycle = bank.last_entry = max(sm.load_store_cycle, bank.last_entry + 1, room)
-    bank.entered += 1
-    packet.ready = bank.last_entry + machine.l1_latency
-    return True
-
-
-@inlined
 def _dispatch(machine: Record, sm: Record) -> bool:
     """Moves the oldest access on as far as it can go. False if it did not move."""
     if sm.accesses_done == sm.accesses_issued:
@@ -113,16 +90,16 @@ def _dispatch(machine: Record, sm: Record) -> bool:
         _leave_sub_core(machine, sm, access)
         if sectors == 0:
             _complete_on_chip(machine, sm, access)
-    while access.sectors.count and _enter_bank(machine, sm, as_packet(access.sectors.head)):
-        push(sm.lookups, pop(access.sectors))
+    while access.sectors.count and l1.accept(machine, sm, access.sectors):
+        pass
     sm.accesses_done += access.sectors.count == 0
     return bool(sectors == 0 or access.sectors.count < sectors)
 
 
 @internal
 def run_load_store(machine: Record, sm: Record) -> None:
-    while True:
-        while sm.lookups.count and sm.waits_for == l1.RUNNING:
-            sm.waits_for = l1.look_up(machine, sm)
-        if not _dispatch(machine, sm):
-            return
+    """Dispatch and the banks each make way for the other, so they take turns until both stop."""
+    has_looked_up = False
+    while _dispatch(machine, sm) or not has_looked_up:
+        l1.run_banks(machine, sm)
+        has_looked_up = True
