@@ -285,6 +285,8 @@ class Profile(Part):
     def _calls_name_its_kernels(self) -> Self:
         samples = (s for kernel in self.kernels for part in kernel.strata for s in part.samples)
         for sample in samples:
-            if any(each.kernel >= len(self.kernels) for each in (sample.call, *sample.predecessors)):
+            if any(
+                each.kernel >= len(self.kernels) for each in (sample.call, *sample.predecessors)
+            ):
                 raise ValueError("a launch names a kernel that is not here")
         return self

@@ -1,0 +1,60 @@
+"""The counts that the observer keeps for a launch, and their sum over launches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synth.emulator.program import Program
+from synth.jit import Array
+from synth.profile import reuse
+
+# For each instruction.
+WARPS, ACTIVE, EXECUTED, TAKEN_WARPS, DIVERGENT, DIVERGENT_TAKEN, VARIES_IN_BLOCK = range(7)
+
+# For each memory access. OBSERVED has a column for each stride, REUSE for each bucket.
+LANE, TRIP, BLOCK = range(3)
+SECTORS, BANK_PASSES, FRESH, VARIES_IN_WARP, OBSERVED = range(5)
+REUSE = OBSERVED + 3
+CANDIDATE, VOTES = range(2)
+LOW, HIGH = range(2)
+
+# For each loop, three histograms.
+BY_THREAD, BY_WARP, BY_BLOCK = range(3)
+TRIP_BUCKETS = 160
+
+# For each part of the grid.
+GRID_PARTS = 16
+BLOCKS, WORK, WORK_SQUARED = range(3)
+
+
+class Counters(NamedTuple):
+    instructions: Array
+    accesses: Array
+    strides: Array
+    """A majority vote for each access and stride."""
+    extents: Array
+    trips: Array
+    work: Array
+
+    @classmethod
+    def zeros(cls, program: Program) -> Counters:
+        sites = int(program.accesses.sum())
+        return cls(
+            np.zeros((len(program.kernel.body), VARIES_IN_BLOCK + 1), np.int64),
+            np.zeros((sites, REUSE + reuse.BUCKETS), np.int64),
+            np.zeros((sites, 3, 2), np.int64),
+            np.full((sites, 2), (np.iinfo(np.int64).max, 0), np.int64),
+            np.zeros((len(program.flow.loops), 3, TRIP_BUCKETS, 2), np.int64),
+            np.zeros((GRID_PARTS, 3)),
+        )
+
+    def add(self, other: Counters) -> None:
+        for name in ("instructions", "accesses", "trips", "work"):
+            getattr(self, name)[...] += getattr(other, name)
+        np.minimum(self.extents[:, LOW], other.extents[:, LOW], out=self.extents[:, LOW])
+        np.maximum(self.extents[:, HIGH], other.extents[:, HIGH], out=self.extents[:, HIGH])
+        ours, theirs = self.strides, other.strides
+        agree = ours[..., CANDIDATE] == theirs[..., CANDIDATE]
+        votes = ours[..., VOTES] + np.where(agree, theirs[..., VOTES], -theirs[..., VOTES])
+        np.copyto(ours[..., CANDIDATE], theirs[..., CANDIDATE], where=votes < 0)
+        ours[..., VOTES] = np.abs(votes)

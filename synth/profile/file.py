@@ -1,0 +1,16 @@
+"""The profile's file."""
+
+from pathlib import Path
+
+from synth.documents import dump_document, load_document
+from synth.profile.schema import Profile
+
+VERSION = 1
+
+
+def profile_text(profile: Profile) -> str:
+    return dump_document(profile, "profile", VERSION)
+
+
+def load_profile(path: Path) -> Profile:
+    return load_document(path, Profile, "profile", VERSION)

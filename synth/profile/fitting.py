@@ -1,0 +1,204 @@
+"""Describes the contents of a steering buffer by statistics, from which a like one can be drawn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from synth.emulator.memory import Allocation, Memory
+from synth.jit import Array
+from synth.profile.history import Span
+from synth.profile.schema import Column, Distribution, Stretch, Table
+from synth.ptx.types import Type
+
+_WINDOWS = 64
+_WINDOW_BYTES = 4096
+_MAX_EXACT = 64
+"""Up to this many values that every lane reads alike are kept, as parameters are."""
+
+_MAX_COLUMNS = 8
+_STRETCHES = 8
+_FREQUENT = 12
+_CERTAIN = 2**32
+# Finer toward the ends, where the rare long rows and far neighbours are.
+_TAIL = 2.0 ** -np.arange(14, 4, -1)
+_QUANTILES = np.concatenate([_TAIL, np.arange(1, 16) / 16, 1 - _TAIL[::-1], [1]])
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Windows of equal length, spread over some memory."""
+
+    starts: Array
+    windows: Array
+
+    def within(self, low: int, high: int) -> Excerpt | None:
+        if len(self.starts) == 1:
+            start = int(self.starts[0])
+            return Excerpt(np.array([low]), self.windows[:, low - start : high - start])
+        inside = (self.starts >= low) & (self.starts + _WINDOW_BYTES <= high)
+        return Excerpt(self.starts[inside], self.windows[inside]) if inside.any() else None
+
+
+def excerpt(memory: Memory, low: int, high: int) -> Excerpt:
+    if high - low <= _WINDOWS * _WINDOW_BYTES:
+        return Excerpt(np.array([low]), memory.bytes[None, low:high].copy())
+    starts = low + np.linspace(0, high - low - _WINDOW_BYTES, _WINDOWS).astype(np.int64) // 8 * 8
+    windows = np.lib.stride_tricks.sliding_window_view(memory.bytes[:high], _WINDOW_BYTES)
+    return Excerpt(starts, windows[starts])
+
+
+def fit_table(
+    contents: Excerpt, span: Span, type_: Type, uniform: bool, buffers: list[Allocation]
+) -> Table:
+    size = type_.bits // 8
+    count = (span.high - span.low) // size
+    width = contents.windows.shape[1] // size
+    raw = np.ascontiguousarray(contents.windows[:, : width * size]).view(f"<i{size}")
+    if type_.is_float:
+        raw = raw ^ (raw >> 8 * size - 1 & np.iinfo(raw.dtype).max)
+    values = raw.astype(np.int64).ravel()
+    places = (((contents.starts - span.low) // size)[:, None] + np.arange(width)).ravel()
+    targets = buffers if size == 8 and not type_.is_float else []
+
+    if uniform and count <= _MAX_EXACT:
+        columns = tuple(_constant(int(value), targets) for value in values)
+        stretches: tuple[Stretch, ...] = (Stretch(records=1, columns=columns),)
+    else:
+        period = _period(values, count)
+        records = -(-count // period)
+        fields = [
+            _Field(values[mine], places[mine] // period, records, targets)
+            for mine in (places % period == field for field in range(period))
+        ]
+        parts = _STRETCHES if any(each.drifts for each in fields) else 1
+        ends = [records * (part + 1) // parts for part in range(parts)]
+        stretches = tuple(
+            Stretch(records=end - start, columns=tuple(each.column(start, end) for each in fields))
+            for start, end in zip([0, *ends], ends, strict=False)
+        )
+    return Table(
+        address=span.low,
+        size=count * size,
+        element_bytes=size,  # type: ignore[arg-type]
+        floats=type_.is_float,
+        written=span.written,
+        stretches=stretches,
+    )
+
+
+def _are_pointers(values: Array, buffers: list[Allocation]) -> bool:
+    set_ = values[values != 0]
+    inside = sum(((set_ >= each.address) & (set_ <= each.end)).sum() for each in buffers)
+    return bool(inside > 0.9 * set_.size)
+
+
+def _constant(value: int, buffers: list[Allocation]) -> Column:
+    pointers = _are_pointers(np.array([value]), buffers)
+    return Column(origin=value, unit=1, highest=0, levels=((_CERTAIN, 0, 0),), pointers=pointers)
+
+
+def _period(values: Array, count: int) -> int:
+    """How many fields a record seems to have: the lag at which values are plainly most alike."""
+    if count < 16 * _MAX_COLUMNS:
+        return 1
+    head = values[:16384].astype(float)
+    lags = range(1, _MAX_COLUMNS + 1)
+    surprise = [np.log2(np.abs(head[lag:] - head[:-lag]) + 1).mean() for lag in lags]
+    return next(lag for lag in lags if surprise[lag - 1] <= min(surprise) + 1)
+
+
+class _Field:
+    """The sampled values of one field, as small numbers n with `value = origin + unit * n`."""
+
+    def __init__(
+        self, values: Array, places: Array, records: int, buffers: list[Allocation]
+    ) -> None:
+        self.places, self.records = places, records
+        self.pointers = _are_pointers(values, buffers)
+        self.origin = int(values.min())
+        above = (values - self.origin).view(np.uint64)
+        # Values too wide for a double to count are coarsened.
+        self.unit = max(int(np.gcd.reduce(above)), 1 + (int(above.max()) >> 50))
+        self.n = (above // np.uint64(self.unit)).astype(np.int64)
+        self.highest = int(self.n.max())
+        self.adjacent = np.append(False, np.diff(places) == 1)
+        self.steps = np.diff(self.n, prepend=self.n[:1])
+        self.sorted = bool(self.highest and (self.steps >= 0).all())
+        self.trend = 0.0 if self.sorted else self._trend()
+        self.levels = self.n - (self.trend * places).astype(np.int64)
+
+    def _trend(self) -> float:
+        """The slope, if most values lie near a line, as the columns of a banded matrix do."""
+        half = len(self.n) // 2
+        if half < 16:
+            return 0.0
+        rises = (self.n[half : 2 * half] - self.n[:half]).astype(float)
+        slope = float(np.median(rises / (self.places[half : 2 * half] - self.places[:half])))
+        helps = 4 * _scatter(self.n - slope * self.places) < _scatter(self.n)
+        return slope if helps and abs(slope) < 2**39 else 0.0
+
+    @property
+    def drifts(self) -> bool:
+        """Whether parts of the field differ by more than chance."""
+        measure = self.steps[self.adjacent] if self.sorted else self.levels
+        if self.records < 1024 * _STRETCHES or np.ptp(self.places) < 0.95 * self.records:
+            return False
+        means = np.array([part.mean() for part in np.array_split(measure, _STRETCHES)])
+        noise = measure.std() / np.sqrt(len(measure) / _STRETCHES)
+        return bool(means.std() > max(4 * noise, 0.1 * measure.std()))
+
+    def column(self, start: int, end: int) -> Column:
+        mine = (self.places >= start) & (self.places < end)
+        if not mine.any():
+            mine = np.ones_like(mine)
+        follows = mine & self.adjacent & (self.sorted or self._close_to_last(mine))
+        jumps = mine & ~follows
+        chance = _CERTAIN * int(follows.sum()) // max(int((mine & self.adjacent).sum()), 1)
+        # Among this many values that were drawn freely, some would repeat.
+        crowded = len(self.n) ** 2 > 64 * self.highest > 0
+        whole = end - start == self.records and not chance and not self.trend
+        return Column(
+            origin=self.origin,
+            unit=self.unit,
+            highest=self.highest,
+            trend=self.trend,
+            follows=chance,
+            levels=_distribution(self.levels[mine][:1] if self.sorted else self.levels[jumps]),
+            steps=_distribution(self.steps[follows]) if chance else (),
+            distinct=whole and crowded and len(np.unique(self.n)) == len(self.n),
+            pointers=self.pointers,
+        )
+
+    def _close_to_last(self, mine: Array) -> Array:
+        """The values that follow the one before, if more do than chance would explain."""
+        levels = self.levels[mine]
+        unrelated = np.abs(levels - np.random.default_rng(0).permutation(levels))
+        reach = np.quantile(unrelated, 0.02, method="lower")
+        close: Array = np.abs(self.steps) <= reach
+        by_chance, seen = (unrelated <= reach).mean(), close[mine].mean()
+        related = seen - by_chance > 0.1 * (1 - by_chance) and not close[mine].all()
+        return close & related
+
+
+def _scatter(values: Array) -> float:
+    return float(np.median(np.abs(values - np.median(values))))
+
+
+def _distribution(values: Array) -> Distribution:
+    """Quantile bins, with a bin of its own for each of the most frequent values."""
+    if not len(values):
+        return ((_CERTAIN, 0, 0),)
+    ordered = np.sort(values)
+    _, firsts, counts = np.unique(ordered, return_index=True, return_counts=True)
+    frequent = np.argsort(-counts, kind="stable")[:_FREQUENT]
+    if len(counts) > _FREQUENT:
+        frequent = frequent[counts[frequent] > max(len(values) / 200, 3)]
+    # No bin may be so small that it gives away a single value.
+    quantiles = _QUANTILES[np.minimum(_QUANTILES, 1 - _QUANTILES) * len(values) >= 4]
+    cuts = np.searchsorted(ordered, ordered[(quantiles * len(values)).astype(int)])
+    bounds = [cuts, firsts[frequent], (firsts + counts)[frequent], [0, len(values)]]
+    edges = np.unique(np.concatenate(bounds).astype(int)).tolist()
+    return tuple(
+        (_CERTAIN * end // len(values), int(ordered[start]), int(ordered[end - 1]))
+        for start, end in zip(edges, edges[1:], strict=False)
+    )

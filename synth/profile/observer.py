@@ -1,0 +1,263 @@
+"""Runs a launch and counts what its traces show."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synth.emulator import state
+from synth.emulator.coalescing import bank_conflicts, sectors_of
+from synth.emulator.device import Launch, Progress
+from synth.emulator.scheduler import Scheduler, next_chunk
+from synth.emulator.state import LANES, block_at, context_at
+from synth.jit import Array, Record, compiled, inlined, leading_zeros, popcount, trailing_zeros
+from synth.profile import counters as c
+from synth.profile import reuse
+from synth.profile.counters import Counters
+from synth.profile.watchlist import Watchlist
+from synth.ptx.meanings.addresses import LOCAL_WINDOW, PARAM_WINDOW
+
+_ADDRESS, _OWNER = range(2)
+
+
+class _Scratch(NamedTuple):
+    """What the observer remembers about the resident warps."""
+
+    lane_trips: Array
+    in_loop: Array
+    most_trips: Array
+    block_trips: Array
+    last_access: Array
+    first_access: Array
+    signatures: Array
+    work: Array
+    sectors: Array
+
+
+def observe(
+    launch: Launch, watchlist: Watchlist, stack: Array, progress: Progress | None = None
+) -> Counters:
+    counters = Counters.zeros(launch.program)
+    scheduler = Scheduler(launch)
+    warps, loops, sites = len(scheduler.resident.warps), len(counters.trips), len(counters.accesses)
+    scratch = _Scratch(
+        np.zeros((warps, loops, LANES), np.uint32),
+        *(_zeros(warps, loops) for _ in range(3)),
+        _zeros(warps, sites, 2),
+        _zeros(sites, 2),
+        _zeros(warps, len(watchlist.steered)),
+        _zeros(warps),
+        _zeros(LANES),
+    )
+    stack["launch"] += 1
+    lists = (watchlist.table, watchlist.exits, watchlist.steered)
+    reported = 0
+
+    def quantum(warps: Array, turn: Record) -> None:
+        nonlocal reported
+        _observe(warps, turn, *lists, stack, *counters, *scratch)
+        if progress:
+            done = int(counters.instructions[watchlist.counted_with, c.ACTIVE].sum())
+            progress(done - reported)
+            reported = done
+
+    scheduler.run(quantum)
+    counts = counters.instructions
+    counts[:, : c.EXECUTED] = counts[watchlist.counted_with, : c.EXECUTED]
+    plain = watchlist.table["guarded"] == 0
+    np.copyto(counts[:, c.EXECUTED], counts[:, c.ACTIVE], where=plain)
+    np.copyto(counts[:, c.TAKEN_WARPS], counts[:, c.WARPS], where=plain)
+    return counters
+
+
+def _zeros(*shape: int) -> Array:
+    return np.zeros(shape, np.int64)
+
+
+@compiled
+def _observe(
+    warps: Array,
+    turn: Record,
+    table: Array,
+    exits: Array,
+    steered: Array,
+    stack: Array,
+    *rest: Array,
+) -> None:
+    # Numba takes plain arrays from Python far faster than named tuples of them.
+    counters, scratch = Counters(*rest[:6]), _Scratch(*rest[6:])
+    while True:
+        index = next_chunk(warps, turn)
+        if index < 0:
+            return
+        warp = warps[index]
+        step = row = 0
+        while step < warp.step_count:
+            pc = warp.steps[step, state.PC]
+            watch = table[pc]
+            if watch.skip:
+                step += watch.skip
+                continue
+            active = np.int64(warp.steps[step, state.ACTIVE])
+            executed = np.int64(warp.steps[step, state.EXECUTED])
+            step += 1
+            _count_lanes(counters.instructions[pc], watch.guarded, active, executed)
+            outcome = 1 + (executed != 0)
+            if watch.heads >= 0:
+                _begin_trip(scratch, index, watch.heads, active)
+            if watch.site >= 0:
+                if executed:
+                    lanes = warp.addresses[row]
+                    _count_access(counters, scratch, stack[0], watch, lanes, executed)
+                    _vote_on_strides(counters, scratch, warp, index, watch.site, lanes, executed)
+                    outcome = lanes[trailing_zeros(executed)]
+                row += 1
+            if watch.signature >= 0:
+                signatures = scratch.signatures[index]
+                signatures[watch.signature] = signatures[watch.signature] * 1_000_003 + outcome
+            for each in range(watch.first_exit, watch.end_exit):
+                leaving = executed if exits[each, 2] else active & ~executed
+                if leaving:
+                    _leave_loop(counters, scratch, index, exits[each, 1], leaving)
+        scratch.work[index] += warp.step_count
+        if not block_at(warp.block).live_warps:
+            _end_block(counters, scratch, steered, warp, index, turn.blocks)
+
+
+@inlined
+def _count_lanes(counts: Array, guarded: int, active: int, executed: int) -> None:
+    counts[c.WARPS] += 1
+    counts[c.ACTIVE] += popcount(active)
+    if guarded and executed:
+        counts[c.EXECUTED] += popcount(executed)
+        counts[c.TAKEN_WARPS] += 1
+        if executed != active:
+            counts[c.DIVERGENT] += 1
+            counts[c.DIVERGENT_TAKEN] += popcount(executed)
+
+
+@inlined
+def _count_access(
+    counters: Counters, scratch: _Scratch, stack: Record, watch: Record, lanes: Array, mask: int
+) -> None:
+    counts, extent = counters.accesses[watch.site], counters.extents[watch.site]
+    first = low = high = lanes[trailing_zeros(mask)]
+    for lane in range(LANES):
+        address = lanes[lane] if mask >> lane & 1 else first
+        low, high = min(low, address), max(high, address)
+    extent[c.LOW], extent[c.HIGH] = min(extent[c.LOW], low), max(extent[c.HIGH], high + watch.size)
+    counts[c.VARIES_IN_WARP] += low != high
+    if low < LOCAL_WINDOW:
+        counts[c.BANK_PASSES] += bank_conflicts(lanes, mask, watch.size) if low != high else 1
+    elif low >= PARAM_WINDOW:
+        count = sectors_of(lanes, mask if low != high else mask & -mask, scratch.sectors)
+        counts[c.SECTORS] += count
+        for index in range(count):
+            if reuse.is_sampled(scratch.sectors[index]):
+                bucket, fresh = reuse.touch(stack, scratch.sectors[index])
+                counts[c.REUSE + bucket] += 1
+                counts[c.FRESH] += fresh
+
+
+@inlined
+def _vote(counters: Counters, site: int, kind: int, stride: int) -> None:
+    vote = counters.strides[site, kind]
+    counters.accesses[site, c.OBSERVED + kind] += 1
+    if not vote[c.VOTES]:
+        vote[c.CANDIDATE] = stride
+    vote[c.VOTES] += 1 if vote[c.CANDIDATE] == stride else -1
+
+
+@inlined
+def _vote_on_strides(
+    counters: Counters,
+    scratch: _Scratch,
+    warp: Record,
+    index: int,
+    site: int,
+    lanes: Array,
+    mask: int,
+) -> None:
+    # One pair of neighbours a request is enough, and moving it shows the usual stride.
+    pairs = mask & mask >> 1
+    if pairs:
+        start = counters.accesses[site, c.OBSERVED + c.LANE] * 7 & LANES - 1
+        later = pairs >> start << start
+        lane = trailing_zeros(later if later != 0 else pairs)
+        _vote(counters, site, c.LANE, lanes[lane + 1] - lanes[lane])
+    lane = trailing_zeros(mask)
+    owner = (block_at(warp.block).index + 1) * LANES + lane
+    last, first = scratch.last_access[index, site], scratch.first_access[site]
+    if last[_OWNER] == owner:
+        _vote(counters, site, c.TRIP, lanes[lane] - last[_ADDRESS])
+    elif last[_OWNER] // LANES != owner // LANES and not index % context_at(warp.context).warps:
+        if first[_OWNER] and first[_OWNER] + LANES == owner:
+            _vote(counters, site, c.BLOCK, lanes[lane] - first[_ADDRESS])
+        first[_ADDRESS], first[_OWNER] = lanes[lane], owner
+    last[_ADDRESS], last[_OWNER] = lanes[lane], owner
+
+
+@inlined
+def _begin_trip(scratch: _Scratch, warp: int, loop: int, lanes: int) -> None:
+    scratch.in_loop[warp, loop] |= lanes
+    trips = scratch.lane_trips[warp, loop]
+    for lane in range(LANES):
+        trips[lane] += lanes >> lane & 1
+
+
+@inlined
+def _tally(histogram: Array, value: int, count: int) -> None:
+    """Values up to 7 have a bucket each, and after that each doubling has four."""
+    shift = max(61 - leading_zeros(value), 0)
+    bucket = histogram[min(4 * shift + (value >> shift), c.TRIP_BUCKETS - 1)]
+    bucket[0] += count
+    bucket[1] += count * value
+
+
+@inlined
+def _leave_loop(counters: Counters, scratch: _Scratch, warp: int, loop: int, lanes: int) -> None:
+    trips = scratch.lane_trips[warp, loop]
+    scratch.in_loop[warp, loop] &= ~lanes
+    while lanes:
+        count, alike = np.int64(trips[trailing_zeros(lanes)]), 0
+        for lane in range(LANES):
+            alike |= (trips[lane] == count) << lane
+        alike &= lanes
+        for lane in range(LANES):
+            trips[lane] = 0 if alike >> lane & 1 else trips[lane]
+        lanes &= ~alike
+        _tally(counters.trips[loop, c.BY_THREAD], count, popcount(alike))
+        scratch.most_trips[warp, loop] = max(scratch.most_trips[warp, loop], count)
+    if not scratch.in_loop[warp, loop]:
+        _tally(counters.trips[loop, c.BY_WARP], scratch.most_trips[warp, loop], 1)
+        scratch.block_trips[warp, loop] += scratch.most_trips[warp, loop]
+        scratch.most_trips[warp, loop] = 0
+
+
+@inlined
+def _end_block(
+    counters: Counters, scratch: _Scratch, steered: Array, warp: Record, index: int, blocks: int
+) -> None:
+    first = index - index % context_at(warp.context).warps
+    members = range(first, first + context_at(warp.context).warps)
+    work = 0.0
+    for member in members:
+        work += scratch.work[member]
+        scratch.work[member] = 0
+    part = counters.work[block_at(warp.block).index * c.GRID_PARTS // blocks]
+    part[c.BLOCKS] += 1
+    part[c.WORK] += work
+    part[c.WORK_SQUARED] += work * work
+    for loop in range(len(counters.trips)):
+        trips = 0
+        for member in members:
+            trips += scratch.block_trips[member, loop]
+            scratch.block_trips[member, loop] = 0
+        _tally(counters.trips[loop, c.BY_BLOCK], trips, 1)
+    for column in range(len(steered)):
+        usual = 0
+        for member in members:
+            signature = scratch.signatures[member, column]
+            if signature:
+                usual = signature if usual == 0 else usual
+                counters.instructions[steered[column], c.VARIES_IN_BLOCK] += signature != usual
+            scratch.signatures[member, column] = 0

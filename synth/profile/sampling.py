@@ -1,0 +1,189 @@
+"""Keeps what is needed to describe a launch, should it be chosen as a sample."""
+
+import bisect
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from synth.emulator.coalescing import SECTOR_BYTES
+from synth.emulator.device import Launch
+from synth.emulator.memory import Allocation, Memory
+from synth.emulator.program import Program
+from synth.jit import Array
+from synth.profile import counters as c
+from synth.profile.counters import Counters
+from synth.profile.fitting import Excerpt, excerpt, fit_table
+from synth.profile.history import Span, merged
+from synth.profile.schema import Buffer, Call, Pointer, Range, Sample
+from synth.profile.watchlist import Watchlist, address_is_steered
+from synth.ptx.opcodes import Effect, effect
+from synth.ptx.types import Type
+
+
+class Arguments(NamedTuple):
+    """A launch, with its pointers resolved while their allocations still exist."""
+
+    kernel: int
+    launch: Launch
+    pointers: dict[int, Allocation]
+    touched: list[Allocation]
+    thread_instructions: int
+
+
+class _Source(NamedTuple):
+    excerpt: Excerpt
+    span: Span
+    type: Type
+    uniform: bool
+
+
+@dataclass
+class Draft:
+    index: int
+    features: Array
+    arguments: Arguments
+    sources: list[_Source]
+    steered_ranges: dict[int, Range]
+    touched: list[Span]
+    inherited: tuple[tuple[Span, ...], ...]
+    predecessors: tuple[Arguments, ...]
+
+
+class Sampler:
+    """Describes the launches of one kernel."""
+
+    def __init__(self, number: int, program: Program, watchlist: Watchlist) -> None:
+        self.number, self.program = number, program
+        body, flow = program.kernel.body, program.dataflow
+        self.pcs: list[int] = watchlist.sites.tolist()
+        self.writes = [effect(body[pc]) is not Effect.LOAD for pc in self.pcs]
+        self.steering = [n for n, pc in enumerate(self.pcs) if flow.steers(pc)]
+        self.steered = [n for n, pc in enumerate(self.pcs) if address_is_steered(flow, pc)]
+        self.repeatable = not len(watchlist.steered)
+        self.used_params = _used_parameter_bytes(program)
+        self.variables = [
+            program.symbols[each.name]
+            for each in program.kernel.variables
+            if each.space in ("global", "const")
+        ]
+
+    def pointers(self, launch: Launch) -> dict[int, Allocation]:
+        size = len(self.used_params) // 8 * 8
+        words = np.frombuffer(launch.params[:size], "<u8").tolist()
+        found = {8 * n: _pointed_to(launch.site.memory, word) for n, word in enumerate(words)}
+        return {at: each for at, each in found.items() if each and self.used_params[at]}
+
+    def before(self, launch: Launch, pointers: dict[int, Allocation]) -> dict[int, Excerpt]:
+        """Excerpts of the memory that the launch may both be steered by and overwrite."""
+        if not self.steering:
+            return {}
+        memory = launch.site.memory
+        reachable = {*pointers.values(), *self.variables}
+        return {each.address: excerpt(memory, each.address, each.end) for each in reachable}
+
+    def spans(self, memory: Memory, counters: Counters) -> list[list[tuple[Span, Allocation]]]:
+        """For each access, its extent within each allocation that it reached."""
+        result = []
+        traffic = (counters.accesses[:, c.SECTORS] * SECTOR_BYTES).tolist()
+        for (low, high), written, size in zip(
+            counters.extents.tolist(), self.writes, traffic, strict=True
+        ):
+            reached = _overlapping(memory, low, high) if size else []
+            result.append(
+                [(Span(max(low, a.address), min(high, a.end), written, size), a) for a in reached]
+            )
+        return result
+
+    def sources(
+        self,
+        memory: Memory,
+        counters: Counters,
+        spans: list[list[tuple[Span, Allocation]]],
+        before: dict[int, Excerpt],
+    ) -> list[_Source]:
+        stored = [span for site in spans for span, _ in site if span.written]
+        reads = [(span, site) for site in self.steering for span, _ in spans[site]]
+        sources = []
+        for span in merged(span for span, _ in reads):
+            sites = [site for each, site in reads if span.low <= each.low < span.high]
+            types = {self.program.kernel.body[self.pcs[site]].types[-1] for site in sites}
+            narrowest = min(types, key=lambda each: (each.bits, each.is_float))
+            uniform = not counters.accesses[sites, c.VARIES_IN_WARP].any()
+            written = any(each.low < span.high and span.low < each.high for each in stored)
+            allocation = memory.find(span.low)
+            earlier = before.get(allocation.address) if allocation and written else None
+            contents = earlier and earlier.within(span.low, span.high)
+            contents = contents or excerpt(memory, span.low, span.high)
+            sources.append(_Source(contents, span._replace(written=written), narrowest, uniform))
+        return sources
+
+    def steered_ranges(self, counters: Counters) -> dict[int, Range]:
+        extents = {self.pcs[site]: counters.extents[site].tolist() for site in self.steered}
+        return {pc: Range(low=low, high=high) for pc, (low, high) in extents.items() if high}
+
+
+def _used_parameter_bytes(program: Program) -> Array:
+    """Padding between arguments holds whatever was on the host's stack, so it is left out."""
+    kernel = program.kernel
+    used = np.zeros(kernel.param_bytes, bool)
+    for at in kernel.body:
+        if at.reads_parameter and at.address:
+            start = kernel.symbols[str(at.address.base)].offset + at.address.offset
+            used[start : start + at.access_bytes] = True
+        for name in (getattr(each, "name", "") for each in at.sources):
+            if (variable := kernel.symbols.get(name)) and variable.space == "param":
+                used[variable.offset : variable.offset + variable.size] = True
+    return used
+
+
+def _pointed_to(memory: Memory, address: int) -> Allocation | None:
+    return memory.find(address) or memory.find(address - 1)
+
+
+def _overlapping(memory: Memory, low: int, high: int) -> list[Allocation]:
+    allocations = memory.allocations
+    first = bisect.bisect_right(allocations, low, key=lambda each: each.end)
+    return allocations[first : bisect.bisect_left(allocations, high, key=lambda a: a.address)]
+
+
+def finish(draft: Draft, samplers: list[Sampler]) -> Sample:
+    buffers = draft.arguments.touched
+    return Sample(
+        index=draft.index,
+        call=_call(draft.arguments, samplers),
+        tables=tuple(fit_table(*source, buffers) for source in draft.sources),
+        steered_ranges=draft.steered_ranges,
+        touched=_ranges(draft.touched),
+        inherited=tuple(map(_ranges, draft.inherited)),
+        predecessors=tuple(_call(each, samplers) for each in draft.predecessors),
+    )
+
+
+def _ranges(spans: list[Span] | tuple[Span, ...]) -> tuple[Range, ...]:
+    return tuple(Range(low=each.low, high=each.high, written=each.written) for each in spans)
+
+
+def _call(arguments: Arguments, samplers: list[Sampler]) -> Call:
+    launch, sampler = arguments.launch, samplers[arguments.kernel]
+    params = np.frombuffer(launch.params, np.uint8)[: len(sampler.used_params)]
+    params = params * sampler.used_params
+    pointers = []
+    for at, allocation in arguments.pointers.items():
+        offset = int.from_bytes(params[at : at + 8].tobytes(), "little") - allocation.address
+        pointers.append(Pointer(param_offset=at, buffer=allocation.address, offset=offset))
+        params[at : at + 8] = 0
+    buffers = {*arguments.pointers.values(), *arguments.touched, *sampler.variables}
+    return Call(
+        kernel=arguments.kernel,
+        grid=launch.grid,
+        block=launch.block,
+        dynamic_shared_bytes=launch.dynamic_shared_bytes,
+        params=params.tobytes().hex(),
+        pointers=tuple(pointers),
+        buffers=tuple(
+            Buffer(address=each.address, size=each.size, symbol=each.symbol)
+            for each in sorted(buffers, key=lambda each: each.address)
+        ),
+        thread_instructions=arguments.thread_instructions,
+    )
