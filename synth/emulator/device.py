@@ -2,7 +2,7 @@
 
 from collections.abc import Buffer, Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TextIO
 
 import numpy as np
 
@@ -46,13 +46,20 @@ class StrayLoad:
 
 
 class Device:
-    def __init__(self, gpu: Gpu, engine: Engine | None = None, stray_fill: int = 0) -> None:
+    def __init__(
+        self,
+        gpu: Gpu,
+        engine: Engine | None = None,
+        stray_fill: int = 0,
+        output: TextIO | None = None,
+    ) -> None:
+        """Kernels print to `output`, or without one to standard output."""
         self.gpu = gpu
         self.engine = engine or Executor()
         self.memory = Memory()
         self.launches = 0
         self.strays: dict[tuple[str, int], StrayLoad] = {}
-        self._site = Site(gpu, self.memory, stray_fill)
+        self._site = Site(gpu, self.memory, stray_fill, output)
 
     def load(self, ptx: str) -> LoadedModule:
         return LoadedModule(ptx, self.memory)
@@ -83,8 +90,8 @@ class Device:
         launch.check(self.gpu)
         launch.site = self._site
         self.engine.launch(launch)
-        kernel, strays = launch.program.kernel, launch.program.ops["stray"]
-        for pc in np.flatnonzero(strays).tolist():
+        kernel, strays = launch.program.kernel, launch.program.limits.strays
+        for pc in strays.nonzero()[0].tolist():
             if (kernel.name, pc) not in self.strays:
                 place = describe_address(launch, int(strays[pc]), pc)
                 description = f"{kernel.describe(pc)}: a load at {place} is out of bounds"

@@ -1,6 +1,7 @@
-"""Generates the handler for each shape of instruction, and compiles it once for the process."""
+"""Generates the handler for each shape of instruction, and loads its machine code."""
 
 import functools
+import hashlib
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,12 +9,12 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 
-from synth.emulator import accesses
+from synth.emulator import accesses, object_cache
 from synth.emulator.handler import Handler, Shape
-from synth.emulator.state import Stop
-from synth.emulator.vector import I32
+from synth.emulator.state import CONTEXT, LANES, Stop, field_offset
+from synth.emulator.vector import I32, I64, POINTER
 from synth.ptx.opcodes import Effect, effect, evaluate, source_types
-from synth.ptx.types import PRED, U32
+from synth.ptx.types import PRED, U32, U64
 
 
 def _compute(handler: Handler) -> None:
@@ -33,6 +34,8 @@ def _collective(handler: Handler) -> None:
         elsewhere = builder.and_(handler.warp_field("live"), builder.not_(handler.active))
         with builder.if_then(handler.is_set(builder.and_(members, elsewhere)), likely=False):
             handler.ask_driver(Stop.MISSING_LANES)
+        # The lanes that were missing may have ended since the driver gave its answer.
+        handler.set_warp_field("cleared", I32(0))
     _compute(handler)
 
 
@@ -58,11 +61,29 @@ def _barrier(handler: Handler) -> None:
     first = len(handler.at.destinations)
     sources = [handler.read(first + n, type_) for n, type_ in enumerate(source_types(handler.at))]
     if sources[-1].type == PRED:
-        handler.set_warp_field("barrier_votes", handler.vectors.mask(sources.pop()))
+        builder, votes = handler.builder, handler.vectors.mask(sources.pop())
+        others = builder.and_(handler.warp_field("barrier_votes"), builder.not_(handler.executed))
+        handler.set_warp_field("barrier_votes", builder.or_(others, votes))
     numbers = [*map(handler.first_lane, sources), I32(0)]
     handler.set_warp_field("barrier_id", numbers[0])
     handler.set_warp_field("barrier_threads", numbers[1])
     _leave(Stop.BARRIER)(handler)
+
+
+def _print(handler: Handler) -> None:
+    builder, vectors = handler.builder, handler.vectors
+    pointers = vectors.temporary(ir.ArrayType(I64, 2 * LANES))
+    for index in range(2):
+        place = handler.offset(pointers, 8 * LANES * index)
+        builder.store(handler.read(1 + index, U64).handle, place, align=1)
+    context = builder.inttoptr(handler.warp_field("context"), POINTER)
+    signature = ir.PointerType(ir.FunctionType(I32, [POINTER, I32, POINTER]))
+    printer = builder.load(handler.offset(context, field_offset(CONTEXT, "printer")), typ=signature)
+    failed = builder.call(printer, [handler.warp, handler.executed, pointers])
+    handler.stop_if(handler.is_set(failed), Stop.TRAPPED)
+    handler.write(0, vectors.value(U64, builder.load(pointers, typ=vectors.vector(U64), align=1)))
+    handler.record_step()
+    handler.jump(handler.following)
 
 
 _BUILDERS: dict[Effect, Callable[[Handler], None]] = {
@@ -75,20 +96,32 @@ _BUILDERS: dict[Effect, Callable[[Handler], None]] = {
     Effect.EXIT: _leave(Stop.EXITED),
     Effect.TRAP: _leave(Stop.TRAPPED),
     Effect.BARRIER: _barrier,
+    Effect.PRINT: _print,
 }
 _compiled: dict[Shape, int] = {}
 _lock = threading.Lock()
 
 
 @functools.cache
-def _engine() -> Any:
+def _llvm() -> tuple[Any, Any]:
+    """A machine that compiles, and an engine that loads. The engine owns a machine too."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
-    machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), jit=True
-    )
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    target = llvm.Target.from_default_triple()
+    host = {"cpu": llvm.get_host_cpu_name(), "features": llvm.get_host_cpu_features().flatten()}
+    compiling, loading = (target.create_target_machine(**host, jit=True) for _ in range(2))
+    return compiling, llvm.create_mcjit_compiler(llvm.parse_assembly(""), loading)
+
+
+def _object_code(name: str, shape: Shape) -> bytes:
+    if (code := object_cache.load(name)) is None:
+        machine, module = _llvm()[0], ir.Module()
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        _BUILDERS[effect(shape.template)](Handler(module, name, shape))
+        code = bytes(machine.emit_object(llvm.parse_assembly(str(module))))
+        object_cache.store(name, code)
+    return code
 
 
 def handlers(shapes: Iterable[Shape]) -> dict[Shape, int]:
@@ -96,12 +129,10 @@ def handlers(shapes: Iterable[Shape]) -> dict[Shape, int]:
     with _lock:
         missing = [shape for shape in dict.fromkeys(shapes) if shape not in _compiled]
         if missing:
-            module = ir.Module()
-            names = {shape: f"handler{len(_compiled) + n}" for n, shape in enumerate(missing)}
-            for shape, name in names.items():
-                _BUILDERS[effect(shape.template)](Handler(module, name, shape))
-            engine = _engine()
-            engine.add_module(llvm.parse_assembly(str(module)))
+            engine = _llvm()[1]
+            names = [f"h{hashlib.sha256(repr(each).encode()).hexdigest()[:24]}" for each in missing]
+            for code in list(map(_object_code, names, missing, strict=True)):
+                engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
-            _compiled.update({s: engine.get_function_address(name) for s, name in names.items()})
+            _compiled.update(zip(missing, map(engine.get_function_address, names), strict=True))
         return _compiled

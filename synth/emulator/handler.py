@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from llvmlite import ir
 
-from synth.emulator.state import CHUNK_STEPS, LANES, OP, OP_BYTES, WARP, Stop
+from synth.emulator.state import CHUNK_STEPS, LANES, OP, OP_BYTES, WARP, Stop, field_offset
 from synth.emulator.vector import I8, I32, I64, POINTER, Vectors, element
 from synth.ptx.syntax import Instruction
 from synth.ptx.types import PRED, U64, Type
@@ -53,9 +53,8 @@ class Handler:
         return self.builder.gep(pointer, [size], source_etype=I8)
 
     def _field(self, record: Any, layout: np.dtype[Any], name: str, index: int) -> tuple[Any, Any]:
-        dtype, start = layout.fields[name][:2] if layout.fields else (layout, 0)
-        size = dtype.base.itemsize
-        return self.offset(record, start + index * size), ir.IntType(8 * size)
+        size = layout[name].base.itemsize
+        return self.offset(record, field_offset(layout, name) + index * size), ir.IntType(8 * size)
 
     def op_field(self, name: str, index: int = 0) -> Any:
         pointer, type_ = self._field(self.op, OP, name, index)

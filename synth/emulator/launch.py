@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import TextIO
 
 from synth.emulator.memory import Memory
 from synth.emulator.program import Program
 from synth.emulator.state import LANES
+from synth.emulator.workspace import Workspaces
 from synth.errors import LaunchError
 from synth.gpus import Gpu, blocks_per_sm
 
@@ -25,6 +27,9 @@ class Site:
     memory: Memory
     stray_fill: int = 0
     """What a load gives when it is out of bounds but near an allocation."""
+    output: TextIO | None = None
+    """Where kernels print. None is standard output."""
+    workspaces: Workspaces = field(default_factory=Workspaces, compare=False, repr=False)
 
 
 @dataclass

@@ -42,12 +42,17 @@ class LoadedModule:
 
     def _initial_bytes(self, variable: Variable) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
         items = [each.strip("{} \t\r\n") for each in variable.initializer.split(",")]
-        bits = STORAGE_BITS[variable.element]
+        bits, problem = STORAGE_BITS[variable.element], f"the initial value of {variable.name}"
         try:
-            values = [self._initial_value(each, variable) % (1 << bits) for each in items if each]
-        except ValueError, IndexError:
-            raise PtxError(f"cannot read the initial value of {variable.name}") from None
-        return np.array(values, f"<u{bits // 8}").view(np.uint8)
+            values = {each: self._initial_value(each, variable) for each in set(items) if each}
+        except ValueError, LookupError, ZeroDivisionError:
+            raise PtxError(f"cannot read {problem}") from None
+        numbers = [values[each] % (1 << bits) for each in items if each]
+        data = np.array(numbers, f"<u{max(bits // 8, 1)}").view(np.uint8)
+        has_rows = variable.initializer.count("{") > 1
+        if data.size > variable.size or (has_rows and data.size < variable.size):
+            raise PtxError(f"{problem} has {data.size:,} bytes, not {variable.size:,}")
+        return data
 
     def _initial_value(self, text: str, variable: Variable) -> int:
         reference = _REFERENCE.fullmatch(text)

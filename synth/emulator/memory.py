@@ -40,6 +40,8 @@ class Memory:
         self.bytes: Array = np.frombuffer(self._mapping, np.uint8)
         self.host_address: int = self.bytes.ctypes.data
         self.allocations: list[Allocation] = []
+        self.ends: dict[int, int] = {}
+        """Each allocation's end, by its start."""
         self.live_bytes = 0
         self._next = {VARIABLES_START: VARIABLES_START, HEAP_START: HEAP_START}
         self._extents: Array | None = None
@@ -51,6 +53,7 @@ class Memory:
             raise AddressError(f"the device has no room for {size:,} more bytes")
         self._next[area] += _round_up(max(size, 1), ALIGNMENT)
         bisect.insort(self.allocations, allocation, key=lambda each: each.address)
+        self.ends[allocation.address] = allocation.end
         self.live_bytes += size
         self._extents = None
         self._advise(mmap.MADV_HUGEPAGE, allocation, _HUGE_PAGE)
@@ -61,6 +64,7 @@ class Memory:
         if index < 0 or self.allocations[index].address != address or address < HEAP_START:
             raise AddressError(f"cannot free {address:#x}: no allocation starts there")
         allocation = self.allocations.pop(index)
+        del self.ends[address]
         self.live_bytes -= allocation.size
         self._extents = None
         self._advise(mmap.MADV_DONTNEED, allocation, mmap.PAGESIZE)

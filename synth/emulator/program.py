@@ -3,18 +3,18 @@
 import struct
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from synth.emulator.generate import handlers
 from synth.emulator.handler import Shape, Slot
+from synth.emulator.limits import Limits
 from synth.emulator.memory import Allocation
 from synth.emulator.state import LANES, OP, OP_BYTES, REGISTER_BYTES, Barrier, Space
-from synth.errors import UnsupportedError
 from synth.jit import Array, Record
-from synth.ptx.dataflow import Dataflow, pointer_parameter
+from synth.ptx.checks import check_instruction
+from synth.ptx.dataflow import Dataflow
 from synth.ptx.flow import Flow
 from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Effect, effect, source_types
@@ -31,7 +31,7 @@ from synth.ptx.syntax import (
     Special,
     Sym,
 )
-from synth.ptx.types import U64, Type
+from synth.ptx.types import PRED, U64, Type
 
 if TYPE_CHECKING:
     from synth.emulator.loader import LoadedModule
@@ -48,11 +48,16 @@ class Program:
     module: LoadedModule
 
     def __init__(self, kernel: Kernel, symbols: Mapping[str, Allocation]) -> None:
+        for pc in range(len(kernel.body)):
+            check_instruction(kernel, pc)
         self.kernel = kernel
         self.symbols = symbols
         self.flow = Flow(kernel)
         self.dataflow = Dataflow(kernel)
-        used = {each for at in kernel.body for each in at.sources if isinstance(each, Special)}
+        read = (
+            each for at in kernel.body for each in (*at.sources, at.address and at.address.base)
+        )
+        used = {each for each in read if isinstance(each, Special)}
         self.presets = [ALWAYS, *sorted({each.name for each in used} - CLOCKS.keys())]
         self.widths = dict.fromkeys(self.presets, 32) | kernel.registers
         self.widths |= {CARRY.name: 1, SINK.name: 64}
@@ -65,6 +70,8 @@ class Program:
         shapes = [self._decode(pc, self.ops[pc]) for pc in range(len(kernel.body))]
         code = handlers(shapes)
         self.ops["handler"][:-1] = [code[shape] for shape in shapes]
+        self.limits = Limits(kernel, self.ops)
+        self.prints = any(effect(at) is Effect.PRINT for at in kernel.body)
 
     def _lay_out_registers(self) -> tuple[dict[str, int], int]:
         offsets = {name: index * REGISTER_BYTES for index, name in enumerate(self.presets)}
@@ -85,27 +92,17 @@ class Program:
             return Shape(Instruction("bra"), (), polls=False)
         operands = [(each, U64) for each in at.destinations]
         operands += zip(at.sources, source_types(at), strict=True)
-        if at.address:
+        if at.address and at.space:
             operands.append((at.address.base, U64))
             op["offset"], op["size"] = _signed(at.address.offset), at.access_bytes
-            op["space"] = _SPACES.get(at.space or "", Space.GLOBAL)
+            op["space"] = _SPACES.get(at.space, Space.GLOBAL)
             op["writes_memory"] = effect(at) is not Effect.LOAD
         if effect(at) is Effect.BARRIER:
             op["barrier"] = next((_BARRIERS[m] for m in at.modifiers if m in _BARRIERS), 0)
-        if len(operands) > len(op["operands"]) or not self._fits(at):
-            raise UnsupportedError(f"{self.kernel.describe(pc)}: its operands are malformed")
         decoded = [self._operand(*each) for each in operands]
         op["operands"][: len(decoded)] = [value for _, value in decoded]
         slots = tuple(slot for slot, _ in decoded)
         return Shape(_without_names(at), slots, self.dataflow.polls(pc))
-
-    def _fits(self, at: Instruction) -> bool:
-        if at.reads_parameter and at.address:
-            start = self.kernel.symbols[str(at.address.base)].offset + at.address.offset
-            if not 0 <= start <= self.kernel.param_bytes - at.access_bytes:
-                return False
-        moved = {Effect.LOAD: at.destinations, Effect.STORE: at.sources}.get(effect(at))
-        return moved is None or len(moved) * at.types[-1].bits == 8 * at.access_bytes
 
     def _operand(self, operand: Scalar, type_: Type) -> tuple[Slot, int]:
         if isinstance(operand, Imm):
@@ -121,20 +118,13 @@ class Program:
         start = self.symbols[operand.name].address if in_memory else variable.offset
         return Slot("immediate"), start + operand.offset
 
-    @cached_property
-    def pointer_parameters(self) -> dict[int, list[int]]:
-        """For each parameter's offset, the global accesses that take their pointer from it."""
-        sites: dict[int, list[int]] = {}
-        for pc, at in enumerate(self.kernel.body):
-            offset = pointer_parameter(self.dataflow, pc) if at.space == "global" else None
-            if offset is not None:
-                sites.setdefault(offset, []).append(pc)
-        return sites
-
 
 def immediate_bits(immediate: Imm, type_: Type) -> int:
     """The bits of a literal that is used as this type."""
-    if not type_.is_float or immediate.float_bits == type_.bits:
+    if type_ == PRED:
+        return int(immediate.value != 0)
+    converts = type_.is_float or (immediate.float_bits, type_.bits) == (64, 32)
+    if not converts or immediate.float_bits == type_.bits:
         return immediate.value
     number: float = immediate.value
     if immediate.float_bits:

@@ -70,3 +70,9 @@ def next_chunk(warps: Array, turn: Record) -> int:
 def run_unobserved(warps: Array, turn: Record) -> None:
     while next_chunk(warps, turn) >= 0:
         pass
+
+
+@compiled
+def run_one_chunk(warps: Array, turn: Record) -> int:
+    """`next_chunk` for an observer that is written in Python."""
+    return next_chunk(warps, turn)

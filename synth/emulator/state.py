@@ -94,6 +94,7 @@ CONTEXT = _record(
     ("presets", "i8"),  # for each warp of a block, the first registers' starting values
     ("preset_count", "i8"),
     ("block_id_offsets", "i8", (4,)),  # where %ctaid.x, y, z and %smid are, or -1
+    ("printer", "i8"),  # the function that `printf` calls
 )
 
 BLOCK = _record(
@@ -133,8 +134,9 @@ WARP = _record(
     ("scattered", "i4"),
     ("path", "i4"),
     ("path_count", "i4"),
-    ("paths", "i8", (MAX_PATHS, 4)),
+    ("polls_apart", "i4"),  # polls since the lanes were last together, or last scattered
     ("polled", "i8", (REMEMBERED_POLLS,)),
+    ("paths", "i8", (MAX_PATHS, 4)),
     ("steps", "u4", (CHUNK_STEPS, 3)),
     ("addresses", "i8", (CHUNK_ACCESSES, LANES)),
 )
@@ -152,3 +154,12 @@ byte_at = record_pointer(BYTE)
 OP_BYTES = OP.itemsize
 EXTENT_BYTES = EXTENT.itemsize
 REGISTER_BYTES = REGISTER.itemsize
+
+
+def field_offset(record: np.dtype[Any], name: str) -> int:
+    assert record.fields
+    return int(record.fields[name][1])
+
+
+WARP_HEADER_BYTES = field_offset(WARP, "paths")
+"""The rest of a warp is always written before it is read."""

@@ -38,6 +38,9 @@ from synth.jit import Array, Record, inlined, internal
 # after the second number, to lanes that were waiting to reconverge as well.
 _SPINS_TO_YIELD = 4
 _SPINS_TO_SCATTER = 64
+# A spin can see changes and still be waiting for a lane of its own warp.
+_POLLS_TO_YIELD = 1 << 10
+_POLLS_TO_SCATTER = 1 << 14
 
 
 def _call_typer(_context: Any, values: Any) -> Any:
@@ -76,7 +79,7 @@ def start_block(warps: Array, slot: int, block_index: int) -> None:
         _preset_registers(context, warp, index, (x, y, z, block_index % context.sm_count))
         warp.state, warp.live = READY, (1 << min(LANES, context.threads - index * LANES)) - 1
         warp.path = warp.path_count = warp.scattered = warp.spins = warp.cleared = 0
-        warp.step_count = warp.access_count = warp.barrier_lanes = 0
+        warp.step_count = warp.access_count = warp.barrier_lanes = warp.polls_apart = 0
         paths.push(warp, 0, warp.live, paths.NO_JOIN)
 
 
@@ -127,6 +130,7 @@ def _resume(warp: Record, op: Record, stop: int) -> bool:
         warp.fault = Fault.TRAP.value if stop == Stop.TRAPPED else Fault.BAD_BARRIER.value
         return False
     if stop == Stop.DIVERGED:
+        warp.polls_apart *= warp.path_count > 1
         paths.diverge(warp, executed, op.pc + op.offset // OP_BYTES, op.join)
     elif stop == Stop.EXITED:
         path[PC] += 1
@@ -171,11 +175,14 @@ def _yield_if_spinning(warp: Record, poll: Record) -> None:
     memory = poll.pc % REMEMBERED_POLLS
     warp.spins = warp.spins + 1 if warp.polled[memory] == seen else 0
     warp.polled[memory] = seen
-    if warp.spins == _SPINS_TO_SCATTER:
-        warp.spins = 0
+    warp.polls_apart += 1
+    if warp.spins == _SPINS_TO_SCATTER or warp.polls_apart == _POLLS_TO_SCATTER:
+        warp.spins = warp.polls_apart = 0
         paths.scatter(warp)
         paths.choose(warp)
-    elif warp.spins and warp.spins % _SPINS_TO_YIELD == 0:
+    elif (
+        warp.spins and not warp.spins % _SPINS_TO_YIELD
+    ) or not warp.polls_apart % _POLLS_TO_YIELD:
         other = paths.topmost(warp, paths.RUNNABLE, warp.path)
         if other >= 0 and warp.paths[other, PC] != warp.paths[other, JOIN]:
             warp.path = other

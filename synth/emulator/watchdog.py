@@ -35,8 +35,11 @@ class Watchdog:
             return False
         memory = self.launch.site.memory.digest()
         memory += b"".join(hashlib.sha256(each.data).digest() for each in self.on_chip if each.size)
-        self.repeats = self.repeats + 1 if memory == self.memory else 0
-        self.memory = memory
+        self.repeats += 1
+        if memory != self.memory:
+            # What the warps did while memory differed says nothing about a cycle.
+            self.memory, self.repeats = memory, 0
+            self.seen.clear()
         return self.repeats >= _CONFIRMATIONS
 
     def _all_warps_repeat(self) -> bool:

@@ -16,7 +16,7 @@ def lower_call_arguments(
         name: [] for name, each in variables.items() if each.space == "param"
     }
     for at in instructions:
-        if at.address and at.types and str(at.address.base) in accesses:
+        if at.address and str(at.address.base) in accesses:
             accesses[str(at.address.base)].append(at)
     address_taken = {
         each.name for at in instructions for each in at.sources if isinstance(each, Sym)
@@ -28,17 +28,17 @@ def lower_call_arguments(
             slots[name] = {offset: registers.new(max(bits, 16)) for offset, bits in sizes.items()}
 
     lowered: list[Instruction | Label] = []
-    for at in statements:
-        if isinstance(at, Label) or not at.address or str(at.address.base) not in accesses:
-            lowered.append(at)
-        elif (slot := slots.get(str(at.address.base))) is None:
-            spaces = ("local" if each.startswith("param") else each for each in at.modifiers)
-            lowered.append(replace(at, modifiers=tuple(spaces)))
+    for each in statements:
+        if isinstance(each, Label) or not each.address or str(each.address.base) not in accesses:
+            lowered.append(each)
+        elif (slot := slots.get(str(each.address.base))) is None:
+            spaces = ("local" if name.startswith("param") else name for name in each.modifiers)
+            lowered.append(replace(each, modifiers=tuple(spaces)))
         else:
-            for offset, value in _pieces(at):
-                pair = (slot[offset], value) if at.opcode == "st" else (value, slot[offset])
-                move = _move(*pair, at.types[-1], registers)
-                lowered.append(replace(move, guard=at.guard, where=at.where))
+            for offset, value in _pieces(each):
+                to, source = (slot[offset], value) if each.opcode == "st" else (value, slot[offset])
+                move = _move(to, source, each.types[-1], registers)
+                lowered.append(replace(move, guard=each.guard, where=each.where))
     return lowered
 
 
@@ -51,6 +51,8 @@ def _pieces(at: Instruction) -> list[tuple[int, Scalar]]:
 
 def _slot_bits(uses: list[Instruction]) -> dict[int, int] | None:
     """The width of the piece at each offset, or None if pieces straddle one another."""
+    if not all(at.types and at.opcode in ("ld", "st") for at in uses):
+        return None
     widths: dict[int, int] = {}
     for at in sorted(uses, key=lambda each: each.opcode != "st"):
         bits = at.types[-1].bits
@@ -66,7 +68,7 @@ def _slot_bits(uses: list[Instruction]) -> dict[int, int] | None:
 
 def _move(destination: Scalar, source: Scalar, type_: Type, registers: RegisterPool) -> Instruction:
     bits = registers.widths.get(str(destination), type_.bits)
-    if not isinstance(source, Reg) or bits == type_.bits == registers.widths[source.name]:
+    if not isinstance(source, Reg) or bits == type_.bits == registers.widths.get(source.name):
         return instruction(f"mov.{'f' if type_.is_float else 'b'}{bits}", destination, source)
     kind = "s" if type_.is_signed else "u"
     return instruction(f"cvt.{kind}{bits}.{kind}{type_.bits}", destination, source)

@@ -12,8 +12,9 @@ import networkx as nx
 from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Effect, effect
 from synth.ptx.special_registers import CLOCKS
-from synth.ptx.syntax import Instruction, Reg, Sym
+from synth.ptx.syntax import Instruction, Reg
 
+_ORDERED = frozenset({"volatile", "relaxed", "acquire", "cv", "cg"})
 _ON_CHIP = {"shared": ("shared",), "local": ("local",), "generic": ("shared", "local")}
 
 
@@ -29,7 +30,7 @@ def yields_data(at: Instruction) -> bool:
     if at.space:
         return at.space != "param"
     reads_clock = any(str(each) in CLOCKS for each in at.sources)
-    return reads_clock or effect(at) in (Effect.COLLECTIVE, Effect.BARRIER)
+    return reads_clock or effect(at) in (Effect.COLLECTIVE, Effect.BARRIER, Effect.PRINT)
 
 
 class Dataflow:
@@ -76,10 +77,19 @@ class Dataflow:
     def steers(self, pc: int) -> bool:
         return not self.steering.isdisjoint(self.kernel.body[pc].writes)
 
+    @cached_property
+    def _fenced(self) -> bool:
+        """These keep a compiler from hoisting a plain load out of a loop that waits on it."""
+        return any(at.opcode in ("membar", "fence", "nanosleep") for at in self.kernel.body)
+
     def polls(self, pc: int) -> bool:
         """Whether a thread may wait here for another, or take work from others."""
         at = self.kernel.body[pc]
-        ordered = not {"volatile", "relaxed", "acquire", "cv", "cg"}.isdisjoint(at.modifiers)
+        ordered = not _ORDERED.isdisjoint(at.modifiers) or (
+            self._fenced
+            and at.space in ("global", "shared", "generic")
+            and "nc" not in at.modifiers
+        )
         shared_state = effect(at) is Effect.ATOMIC or (effect(at) is Effect.LOAD and ordered)
         return shared_state and not self.deciding.isdisjoint(at.writes)
 
@@ -87,24 +97,3 @@ class Dataflow:
 def _closure(graph: nx.DiGraph[str], sources: Iterable[str]) -> set[str]:
     layers = nx.bfs_layers(graph, list(set(sources)))
     return {node for layer in layers for node in layer}
-
-
-def pointer_parameter(flow: Dataflow, pc: int) -> int | None:
-    """The offset of the one parameter from which this access takes its pointer, if it is known."""
-    kernel = flow.kernel
-    found: set[int] = set()
-    pending = [name for name in [address_register(kernel.body[pc])] if name]
-    seen = set(pending)
-    while pending:
-        for at in (kernel.body[each] for each in flow.definitions.get(pending.pop(), ())):
-            if at.reads_parameter and at.address and len(at.writes) == 1:
-                found.add(kernel.symbols[str(at.address.base)].offset + at.address.offset)
-            elif at.space or (at.opcode == "mov" and len(at.sources) > 1):
-                return None
-            elif any(isinstance(each, Sym) for each in at.sources):
-                return None
-            elif at.opcode not in ("mul", "shl", "cvt"):
-                fresh = {name for name in at.reads if kernel.registers.get(name) == 64} - seen
-                seen |= fresh
-                pending += fresh
-    return found.pop() if len(found) == 1 else None

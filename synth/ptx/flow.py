@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import networkx as nx
 
+from synth.ptx.dominators import immediate_dominators
 from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Effect, effect
 
@@ -31,7 +33,7 @@ class Flow:
         enders = (Effect.BRANCH, Effect.EXIT, Effect.TRAP)
         after = (pc + 1 for pc, at in enumerate(kernel.body) if effect(at) in enders)
         starts = sorted({0, len(kernel.body), *kernel.labels.values(), *after})
-        self.blocks = {a: range(a, b) for a, b in zip(starts, starts[1:], strict=False)}
+        self.blocks = {a: range(a, b) for a, b in pairwise(starts)}
         self.block_of = [start for start, pcs in self.blocks.items() for _ in pcs]
         self.graph: nx.DiGraph[int] = nx.DiGraph()
         self.graph.add_nodes_from([*self.blocks, EXIT])
@@ -57,20 +59,27 @@ class Flow:
 
     @cached_property
     def _post_dominators(self) -> dict[int, int]:
-        return nx.immediate_dominators(self.graph.reverse(copy=False), EXIT)
+        return immediate_dominators(self.graph.reverse(copy=False), EXIT)
 
     def reconvergence(self, pc: int) -> int:
         """Where lanes that part at this branch meet again, or EXIT."""
         return self._post_dominators.get(self.block_of[pc], EXIT)
 
     @cached_property
-    def _dominators(self) -> dict[int, int]:
-        return nx.immediate_dominators(self.graph, 0)
+    def _dominated(self) -> dict[int, range]:
+        """Numbers the blocks, so that a block and those that it dominates are one range."""
+        tree: nx.DiGraph[int] = nx.DiGraph()
+        tree.add_node(0)
+        tree.add_edges_from((a, b) for b, a in immediate_dominators(self.graph, 0).items())
+        ranges: dict[int, range] = {}
+        for number, block in enumerate(nx.dfs_postorder_nodes(tree, 0)):
+            first = min((ranges[child].start for child in tree[block]), default=number)
+            ranges[block] = range(first, number + 1)
+        return ranges
 
     def dominates(self, first: int, block: int) -> bool:
-        while block != first and block in self._dominators and block != 0:
-            block = self._dominators[block]
-        return block == first
+        ranges = self._dominated
+        return first == block or (block in ranges and ranges[block][-1] in ranges.get(first, ()))
 
     @cached_property
     def loops(self) -> list[Loop]:
@@ -81,7 +90,8 @@ class Flow:
             retreats = source in order and order[header] >= order[source]
             if retreats and self.dominates(header, source):
                 latches.setdefault(header, []).append(source)
-        loops = [self._loop(header, ends, set(order)) for header, ends in latches.items()]
+        reachable = set(order)
+        loops = [self._loop(header, ends, reachable) for header, ends in latches.items()]
         loops.sort(key=lambda loop: (-len(loop.blocks), loop.header))
         innermost: dict[int, Loop] = {}
         for loop in loops:

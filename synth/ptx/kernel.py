@@ -1,5 +1,6 @@
-"""A linked kernel: one flat list of instructions, with every call inlined."""
+"""A linked kernel: one flat list of instructions, with no calls."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -66,9 +67,17 @@ class RegisterPool:
 
     def __init__(self, taken: dict[str, int] | None = None) -> None:
         self.widths = dict(taken or {})
+        self._numbers = itertools.count(len(self.widths))
 
     def new(self, bits: int) -> Reg:
-        name = f"{REGISTER_PREFIXES[bits]}{len(self.widths)}"
+        while True:
+            if register := self.keep(f"{REGISTER_PREFIXES[bits]}{next(self._numbers)}", bits):
+                return register
+
+    def keep(self, name: str, bits: int) -> Reg | None:
+        """Hands out this very name, if it is free and of the form that `new` gives."""
+        if name in self.widths or name[:2] != REGISTER_PREFIXES[bits] or not name[2:].isdigit():
+            return None
         self.widths[name] = bits
         return Reg(name)
 
@@ -88,7 +97,7 @@ def assemble(
             labels[statement.name] = len(body)
         else:
             body.append(statement)
-    targets = {str(each.operands[0]) for each in body if each.opcode == "bra"}
+    targets = {str(each.operands[0]) for each in body if each.opcode == "bra" and each.operands}
     labels = {label: pc for label, pc in labels.items() if label in targets}
     runs_off_end = not body or body[-1].guard or body[-1].opcode not in ("ret", "exit", "bra")
     if runs_off_end or len(body) in labels.values():
@@ -101,7 +110,8 @@ def assemble(
 def _lay_out(variables: Iterable[Variable]) -> tuple[Variable, ...]:
     ends = dict.fromkeys(("param", "shared", "local"), 0)
     placed: list[Variable] = []
-    for variable in sorted(variables, key=lambda each: each.size == 0):
+    # This order is also that of `as_module`. Within a space it is the order given.
+    for variable in sorted(variables, key=lambda each: (each.size == 0, each.in_function)):
         if variable.space in ends:
             # Every dynamic array is an alias of the same memory.
             align = variable.align if variable.size else max(variable.align, 16)

@@ -1,279 +1,285 @@
-"""Links a kernel: resolves names, inlines calls and gives registers and labels unique names."""
+"""Links a kernel into one flat list of instructions.
 
-import itertools
-import re
+Calls are inlined. A function that can call itself becomes a subroutine: see `call_stack.py`.
+"""
+
 from collections import ChainMap
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from synth.errors import PtxError, UnsupportedError
 from synth.ptx.call_arguments import lower_call_arguments
-from synth.ptx.kernel import Kernel, RegisterPool, assemble
+from synth.ptx.call_stack import CallStack, Subroutine
+from synth.ptx.checks import check_instruction
+from synth.ptx.kernel import Kernel, assemble
 from synth.ptx.module import Module
-from synth.ptx.opcodes import check_instruction
-from synth.ptx.parser import Block, Declaration, Function, Location, Registers, Statement, Targets
-from synth.ptx.special_registers import SPECIAL_BITS
+from synth.ptx.names import Names, Refusal, Scope
+from synth.ptx.parser import Block, Function, Location, Registers, Statement, Targets
+from synth.ptx.refusals import refused_call, refused_opcode
 from synth.ptx.syntax import (
-    SINK,
     Address,
     Group,
-    Imm,
     Instruction,
     Label,
     Operand,
     Reg,
     Scalar,
-    Special,
     Sym,
     Variable,
     instruction,
 )
 
 MAX_INSTRUCTIONS = 1_000_000
-_NUMBERED = re.compile(r"(.*?)(\d+)")
-
-
-@dataclass
-class _Family:
-    """Declared registers, each of which gets its own name when first used."""
-
-    declared: Registers
-    members: dict[str, Reg]
-
-
-type _Scope = ChainMap[str, _Family | Variable | Label | Targets | Scalar]
 
 
 @dataclass
 class _Frame:
-    """One inlined copy of a function."""
+    """One copy of a function."""
 
     function: Function
-    caller: _Frame | None
-    exit: Label
-    where: str = ""
+    exit: Label | None = None
+    """Where `ret` goes, unless this is the kernel."""
+    caller: _Frame | None = None
+    """The frame that this one is inlined in."""
+    subroutine: Subroutine | None = None
+    """The subroutine that holds this copy."""
+    source_line: str = ""
+
+    def chain(self) -> Iterator[Function]:
+        frame: _Frame | None = self
+        while frame:
+            yield frame.function
+            frame = frame.caller
+
+
+class _NotInlinable(Exception):
+    """Its arguments are the functions that turn out to need frames on the call stack."""
 
 
 def link(module: Module, name: str) -> Kernel:
     if name not in module.kernel_names:
         raise PtxError(f"the PTX has no kernel named {name}")
-    try:
-        kernel = _Linker(module).kernel(module.function(name))
-    except (PtxError, UnsupportedError) as error:
-        raise type(error)(f"kernel {name}, {error}") from None
+    stacked: set[str] = set()
+    kernel = None
+    while kernel is None:
+        try:
+            kernel = _Linker(module, module.function(name), stacked).kernel()
+        except _NotInlinable as found:
+            stacked.update(found.args)
+        except (PtxError, UnsupportedError) as error:
+            raise type(error)(f"kernel {name}, {error}") from None
+        except Refusal as refusal:
+            raise UnsupportedError(f"kernel {name}, {refusal}") from None
     for pc in range(len(kernel.body)):
         check_instruction(kernel, pc)
     return kernel
 
 
 class _Linker:
-    def __init__(self, module: Module) -> None:
-        self.module = module
-        self.registers = RegisterPool()
-        self.variables: dict[str, Variable] = {}
+    def __init__(self, module: Module, entry: Function, stacked: set[str]) -> None:
+        self.module, self.entry, self.stacked = module, entry, stacked
+        self.params = [each for each in entry.params if isinstance(each, Variable)]
+        self.names = Names(module, self.params)
+        self.stack = CallStack(self.names)
         self.output: list[Instruction | Label] = []
-        self.serial = itertools.count()
+        self.where = ""
 
-    def kernel(self, entry: Function) -> Kernel:
-        params = [each for each in entry.params if isinstance(each, Variable)]
-        scope: _Scope = ChainMap({each.name: each for each in params})
-        self.block(entry.body, scope, _Frame(entry, None, self.new_label()))
-        statements = lower_call_arguments(self.output, self.variables, self.registers)
-        named = {
+    def kernel(self) -> Kernel:
+        names, main = self.names, self.output
+        scope: Scope = ChainMap({each.name: Sym(each.name) for each in self.params})
+        own = self.block(self.entry.body, scope, _Frame(self.entry))
+        while subroutine := self.stack.next_unlinked():
+            self.link_subroutine(subroutine)
+        statements = lower_call_arguments(self.stack.lower(main), names.variables, names.registers)
+        used = {
             each.name
             for at in statements
             if isinstance(at, Instruction)
             for each in (*at.sources, at.address and at.address.base)
             if isinstance(each, Sym)
         }
-        every = (self.module.variables | self.variables).values()
-        used = [replace(each, initializer="") for each in every if each.name in named]
-        return assemble(entry.name, params, used, self.registers, statements)
+        used |= {
+            str(own[each.name])
+            for each in self.entry.body
+            if isinstance(each, Variable) and each.space != "param"
+        }
+        every = (self.module.variables | names.variables).values()
+        variables = [replace(each, initializer="") for each in every if each.name in used]
+        return assemble(self.entry.name, self.params, variables, names.registers, statements)
 
-    def new_label(self) -> Label:
-        return Label(f"L{next(self.serial)}")
+    def link_subroutine(self, subroutine: Subroutine) -> None:
+        function, self.output = subroutine.function, subroutine.body
+        scope: Scope = ChainMap(dict(subroutine.formals))
+        frame = _Frame(function, subroutine.exit, subroutine=subroutine)
+        self.block(function.body, scope, frame)
 
-    def block(self, block: Block, outer: _Scope, frame: _Frame) -> None:
+    def emit(self, mnemonic: str, *operands: Operand | int, guard: Reg | None = None) -> None:
+        self.output.append(replace(instruction(mnemonic, *operands, guard=guard), where=self.where))
+
+    def block(self, block: Block, outer: Scope, frame: _Frame) -> Scope:
         scope = outer.new_child()
-        labels = {each.name: self.new_label() for each in block if isinstance(each, Label)}
-        scope.update(labels)
-        scope.update({each.name: each for each in block if isinstance(each, Targets)})
+        for item in block:
+            if isinstance(item, Label):
+                scope[item.name] = Sym(self.names.new_label(item.name).name)
+            elif isinstance(item, Targets):
+                scope[item.name] = item
         for item in block:
             match item:
                 case Statement():
                     self.statement(item, scope, frame)
                 case Label():
-                    self.output.append(labels[item.name])
-                case Location() if item.line and item.file in self.module.files:
-                    frame.where = f"{self.module.files[item.file]}:{item.line}"
+                    self.output.append(Label(str(scope[item.name])))
+                case Location():
+                    frame.source_line = self.module.source_line(item) or frame.source_line
+                case Variable(space="local") if frame.subroutine and not frame.caller:
+                    scope[item.name] = self.stack.add_local(frame.subroutine, item)
                 case Variable() | Registers():
-                    self.declare(item, scope)
+                    self.names.declare(item, scope)
                 case list():
                     self.block(item, scope, frame)
+        return scope
 
-    def declare(self, declared: Declaration, scope: _Scope) -> None:
-        if isinstance(declared, Registers):
-            scope[declared.name + "<>" * (declared.count is not None)] = _Family(declared, {})
-            return
-        name = declared.name
-        clashes = name in self.variables or name in self.module.variables
-        # A function's shared variables exist once, however often it is inlined.
-        if declared.space == "param" or (clashes and self.variables.get(name) != declared):
-            name = f"{name}_{next(self.serial)}"
-        scope[declared.name] = self.variables[name] = replace(declared, name=name)
-
-    def statement(self, statement: Statement, scope: _Scope, frame: _Frame) -> None:
-        parsed = statement.instruction
+    def statement(self, statement: Statement, scope: Scope, frame: _Frame) -> None:
         line = self.module.first_line(frame.function.name) + statement.line
-        where = frame.where or f"PTX line {line}"
-        first = len(self.output)
-        if first > MAX_INSTRUCTIONS:
+        outer, self.where = self.where, frame.source_line or f"PTX line {line}"
+        if len(self.output) > MAX_INSTRUCTIONS:
             raise UnsupportedError(f"over {MAX_INSTRUCTIONS:,} instructions with calls inlined")
         try:
-            self.translate(parsed, scope, frame)
-        except LookupError as error:
-            raise UnsupportedError(f"{where} (`{parsed}`): {error.args[0]}") from None
-        for index in range(first, len(self.output)):
-            if isinstance(at := self.output[index], Instruction) and not at.where:
-                self.output[index] = replace(at, where=where)
+            self.translate(statement.instruction, scope, frame)
+        except Refusal as refusal:
+            raise UnsupportedError(f"{self.where} (`{statement.instruction}`): {refusal}") from None
+        self.where = outer
 
-    def translate(self, parsed: Instruction, scope: _Scope, frame: _Frame) -> None:
-        guard = parsed.guard and self.scalar(parsed.guard, scope)
+    def translate(self, parsed: Instruction, scope: Scope, frame: _Frame) -> None:
+        if why := refused_opcode(parsed.opcode):
+            raise Refusal(why)
+        guard = parsed.guard and self.names.scalar(parsed.guard, scope)
         if not isinstance(guard, Reg | None):
-            raise LookupError("its guard is not a register")
+            raise Refusal("its guard is not a register")
         if parsed.opcode == "call":
             self.call(parsed, guard, scope, frame)
         elif parsed.opcode == "brx":
             self.indexed_branch(parsed, guard, scope)
-        elif parsed.opcode == "ret" and frame.caller:
-            self.output.append(instruction("bra", Sym(frame.exit.name), guard=guard))
+        elif parsed.opcode == "ret" and frame.exit:
+            self.emit("bra", Sym(frame.exit.name), guard=guard)
         else:
-            operands = tuple(self.operand(each, scope) for each in parsed.operands)
-            self.output.append(Instruction(parsed.opcode, parsed.modifiers, operands, guard))
+            operands = tuple(self.names.operand(each, scope) for each in parsed.operands)
+            at = Instruction(parsed.opcode, parsed.modifiers, operands, guard, self.where)
+            # A generic access that names a variable is an access to that variable's space.
+            named = at.space == "generic" and at.address and at.address.base
+            if isinstance(named, Sym) and (space := self.names.space(named)):
+                at = replace(at, modifiers=(space, *at.modifiers))
+            self.output.append(at)
 
-    def operand(self, operand: Operand, scope: _Scope) -> Operand:
-        if isinstance(operand, Group):
-            return replace(operand, items=tuple(self.scalar(each, scope) for each in operand.items))
-        if isinstance(operand, Address):
-            return replace(operand, base=self.scalar(operand.base, scope))
-        return self.scalar(operand, scope)
-
-    def scalar(self, parsed: Scalar, scope: _Scope) -> Scalar:
-        if not isinstance(parsed, Sym | Reg):
-            return parsed
-        found = self.look_up(parsed.name, scope)
-        if isinstance(found, Reg) and isinstance(parsed, Reg):
-            return replace(found, negated=parsed.negated)
-        if isinstance(found, Sym) and isinstance(parsed, Sym):
-            return replace(found, offset=parsed.offset)
-        return found
-
-    def look_up(self, name: str, scope: _Scope) -> Scalar:
-        numbered = _NUMBERED.fullmatch(name)
-        for names in scope.maps:
-            found = names.get(name)
-            family = names.get(f"{numbered[1]}<>") if numbered and not found else None
-            if numbered and isinstance(family, _Family):
-                found = family if int(numbered[2]) < (family.declared.count or 0) else None
-            if isinstance(found, _Family):
-                if name not in found.members:
-                    found.members[name] = self.registers.new(found.declared.bits)
-                return found.members[name]
-            if found:
-                return Sym(found.name) if isinstance(found, Variable | Label | Targets) else found
-        if name in SPECIAL_BITS:
-            return Special(name)
-        if name in self.module.variables:
-            return Sym(name)
-        if self.module.defines(name):
-            return Imm(self.module.function_address(name))
-        if name in _BUILT_IN:
-            return _BUILT_IN[name]
-        raise LookupError(f"{name} is not declared, or is not supported")
-
-    def skip_unless(self, guard: Reg | None, after: Label) -> None:
+    def skip_unless(self, guard: Reg | None) -> Label:
+        after = self.names.new_label()
         if guard:
-            inverse = replace(guard, negated=not guard.negated)
-            self.output.append(instruction("bra", Sym(after.name), guard=inverse))
+            self.emit("bra", Sym(after.name), guard=replace(guard, negated=not guard.negated))
+        return after
 
     def branch_if_equal(self, bits: int, value: Operand, wanted: int, target: Scalar) -> None:
-        equal = self.registers.new(1)
-        self.output.append(instruction(f"setp.eq.u{bits}", equal, value, wanted))
-        self.output.append(instruction("bra", target, guard=equal))
+        equal = self.names.registers.new(1)
+        self.emit(f"setp.eq.u{bits}", equal, value, wanted)
+        self.emit("bra", target, guard=equal)
 
-    def indexed_branch(self, parsed: Instruction, guard: Reg | None, scope: _Scope) -> None:
-        targets = scope.get(str(parsed.operands[-1]))
+    def indexed_branch(self, parsed: Instruction, guard: Reg | None, scope: Scope) -> None:
+        targets = scope.get(str(parsed.operands[1])) if len(parsed.operands) == 2 else None
         if not isinstance(targets, Targets):
-            raise LookupError("its targets are not declared")
-        after = self.new_label()
-        self.skip_unless(guard, after)
-        index = self.operand(parsed.operands[0], scope)
+            raise Refusal("its targets are not declared")
+        after = self.skip_unless(guard)
+        index = self.names.operand(parsed.operands[0], scope)
         for number, label in enumerate(targets.labels):
-            self.branch_if_equal(32, index, number, self.look_up(label, scope))
-        self.output += [instruction("trap"), after]
-
-    def call(self, parsed: Instruction, guard: Reg | None, scope: _Scope, frame: _Frame) -> None:
-        operands = list(parsed.operands)
-        results = first.items if isinstance(first := operands[0], Group) else ()
-        callee, *rest = operands[isinstance(first, Group) :]
-        arguments = rest[0].items if rest and isinstance(rest[0], Group) else ()
-        passed = [self.scalar(each, scope) for each in (*results, *arguments)]
-        after = self.new_label()
-        self.skip_unless(guard, after)
-        if str(callee) == "__assertfail":
-            self.output.append(instruction("trap"))
-        else:
-            for function, entry in self.dispatch(callee, passed, scope):
-                self.output.append(entry)
-                self.inline(function, passed, _Frame(function, frame, after))
+            self.branch_if_equal(32, index, number, self.names.look_up(label, scope))
+        self.emit("trap")
         self.output.append(after)
 
-    def dispatch(
-        self, callee: Operand, passed: list[Scalar], scope: _Scope
-    ) -> list[tuple[Function, Label]]:
-        """Emits the jump of a call, and returns each function that it can reach."""
-        if self.module.defines(str(callee)):
-            entry = self.new_label()
-            self.output.append(instruction("bra.uni", Sym(entry.name)))
-            return [(self.module.function(str(callee)), entry)]
-        pointer = self.operand(callee, scope)
-        reachable = []
-        for function in map(self.module.function, self.module.address_taken()):
-            if self.accepts(function, passed):
-                entry = self.new_label()
-                address = self.module.function_address(function.name)
-                self.branch_if_equal(64, pointer, address, Sym(entry.name))
-                reachable.append((function, entry))
-        self.output.append(instruction("trap"))
-        return reachable
+    def call(self, parsed: Instruction, guard: Reg | None, scope: Scope, frame: _Frame) -> None:
+        callee = next((each for each in parsed.operands if isinstance(each, Sym)), None)
+        if callee is None:
+            raise Refusal("it names no function")
+        groups = (each for each in parsed.operands if isinstance(each, Group))
+        passed = [self.names.scalar(each, scope) for group in groups for each in group.items]
+        after = self.skip_unless(guard)
+        if why := refused_call(callee.name):
+            raise Refusal(why)
+        if self.module.defines(callee.name):
+            self.direct_call(self.module.function(callee.name), passed, frame, after)
+        elif callee.name == "__assertfail":
+            self.emit("trap")
+        elif callee.name == "vprintf" and len(passed) == 3:
+            self.printf(*passed)
+        elif self.module.declares(callee.name):
+            raise Refusal(f"the function {callee} is not defined in this file's PTX")
+        else:
+            self.indirect_call(self.names.scalar(callee, scope), passed, frame, after)
+        self.output.append(after)
+
+    def printf(self, result: Scalar, *pointers: Scalar) -> None:
+        count, loaded = self.names.registers.new(32), []
+        for pointer in pointers:
+            loaded.append(self.names.registers.new(64))
+            self.emit("ld.param.b64", loaded[-1], Address(pointer))
+        self.emit("printf", count, *loaded)
+        self.emit("st.param.b32", Address(result), count)
+
+    def direct_call(
+        self, function: Function, passed: list[Scalar], frame: _Frame, after: Label
+    ) -> None:
+        if len(function.formals) != len(passed):
+            raise Refusal(f"{function.name} takes {len(function.params)} arguments")
+        if function.name in self.stacked:
+            self.call_subroutine(function, passed, frame, after)
+            return
+        # The jump stands for the call, so that instructions are counted as in the PTX.
+        entry = self.names.new_label()
+        self.emit("bra.uni", Sym(entry.name))
+        self.output.append(entry)
+        self.inline(function, passed, frame, after)
+
+    def indirect_call(
+        self, pointer: Scalar, passed: list[Scalar], frame: _Frame, after: Label
+    ) -> None:
+        candidates = map(self.module.function, self.module.address_taken())
+        reachable = [each for each in candidates if self.accepts(each, passed)]
+        entries = [self.names.new_label() for _ in reachable]
+        for function, entry in zip(reachable, entries, strict=True):
+            address = self.module.function_address(function.name)
+            self.branch_if_equal(64, pointer, address, Sym(entry.name))
+        self.emit("trap")
+        # The arguments are in one place, so either every callee finds them on the stack or none.
+        stacked = any(each.name in self.stacked for each in reachable)
+        for function, entry in zip(reachable, entries, strict=True):
+            self.output.append(entry)
+            (self.call_subroutine if stacked else self.inline)(function, passed, frame, after)
 
     def accepts(self, function: Function, passed: list[Scalar]) -> bool:
-        formals = [*function.results, *function.params]
-        return len(formals) == len(passed) and all(
-            isinstance(formal, Registers)
-            or (str(actual) in self.variables and self.variables[str(actual)].size == formal.size)
-            for formal, actual in zip(formals, passed, strict=True)
+        actuals = [self.names.variables.get(str(each)) for each in passed]
+        return len(function.formals) == len(passed) and all(
+            isinstance(formal, Registers) or (actual is not None and actual.size == formal.size)
+            for formal, actual in zip(function.formals, actuals, strict=True)
         )
 
-    def inline(self, function: Function, passed: list[Scalar], frame: _Frame) -> None:
-        caller = frame.caller
-        while caller:
-            if caller.function is function:
-                raise LookupError(f"{function.name} is recursive, which is not supported")
-            caller = caller.caller
-        formals = [*function.results, *function.params]
-        if len(formals) != len(passed):
-            raise LookupError(f"{function.name} takes {len(function.params)} arguments")
-        scope: _Scope = ChainMap()
-        for index, (formal, actual) in enumerate(zip(formals, passed, strict=True)):
+    def call_subroutine(
+        self, function: Function, passed: list[Scalar], frame: _Frame, after: Label
+    ) -> None:
+        if frame.subroutine and frame.caller:
+            # This inlined copy may be entered again before the call returns.
+            raise _NotInlinable(*(each.name for each in frame.chain()))
+        self.output.append(self.stack.call(function, passed, after, self.where))
+
+    def inline(
+        self, function: Function, passed: list[Scalar], caller: _Frame, after: Label
+    ) -> None:
+        if any(each is function for each in caller.chain()):
+            raise _NotInlinable(function.name)
+        scope: Scope = ChainMap()
+        for index, (formal, actual) in enumerate(zip(function.formals, passed, strict=True)):
             scope[formal.name] = actual
             if isinstance(formal, Registers) and index >= len(function.results):
-                scope[formal.name] = copy = self.registers.new(formal.bits)
-                suffix = "pred" if formal.bits == 1 else f"b{formal.bits}"
-                self.output.append(instruction(f"mov.{suffix}", copy, actual))
+                scope[formal.name] = copy = self.names.registers.new(formal.bits)
+                self.emit("mov.pred" if formal.bits == 1 else f"mov.b{formal.bits}", copy, actual)
+        frame = _Frame(function, after, caller, caller.subroutine, caller.source_line)
         self.block(function.body, scope, frame)
         last = self.output[-1]
         if isinstance(last, Label) or last.guard or last.opcode != "bra":
-            self.output.append(instruction("bra", Sym(frame.exit.name)))
-
-
-_BUILT_IN: dict[str, Scalar] = {"_": SINK, "WARP_SZ": Imm(32)}
+            self.emit("bra", Sym(after.name))

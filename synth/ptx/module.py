@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from synth.errors import PtxError
-from synth.ptx.parser import Function, parse_function, parse_variables
+from synth.ptx.parser import Function, Location, parse_function, parse_variables
 from synth.ptx.syntax import Variable
 
 _COMMENT_OR_STRING = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -24,6 +24,9 @@ class Module:
         self.variables: dict[str, Variable] = {}
         self.kernel_names: list[str] = []
         self.files: dict[int, str] = {}
+        self._headers: set[int] = set()
+        self._addresses: dict[str, int] = {}
+        self._address_taken: list[str] | None = None
         self._sources: dict[str, tuple[str, int]] = {}
         self._parsed: dict[str, Function] = {}
         for part, line in _parts(_COMMENT_OR_STRING.sub(_blank_comment, text)):
@@ -32,9 +35,12 @@ class Module:
     def _add(self, part: str, line: int) -> None:
         if file := _FILE.match(part):
             self.files[int(file[1])] = PurePosixPath(file[2]).name
+            if "/include/" in file[2]:
+                self._headers.add(int(file[1]))
         elif part.split()[:2] == [".address_size", "32"]:
             raise PtxError("32-bit PTX is not supported; build for a 64-bit host")
         elif header := _FUNCTION.search(part.partition("{")[0]):
+            self._addresses.setdefault(header[2], _FUNCTION_ADDRESSES + 16 * len(self._addresses))
             if part.endswith("}"):
                 self._sources[header[2]] = part, line
                 if header[1] == "entry":
@@ -44,6 +50,17 @@ class Module:
 
     def defines(self, name: str) -> bool:
         return name in self._sources
+
+    def declares(self, name: str) -> bool:
+        """Whether this is a function, even if its body is elsewhere."""
+        return name in self._addresses
+
+    def source_line(self, location: Location) -> str | None:
+        """None within a function from a library's header, whose caller's line says more."""
+        known = location.line and location.file in self.files
+        if not known or (location.inlined and location.file in self._headers):
+            return None
+        return f"{self.files[location.file]}:{location.line}"
 
     def first_line(self, name: str) -> int:
         return self._sources[name][1]
@@ -55,15 +72,17 @@ class Module:
 
     def function_address(self, name: str) -> int:
         """A number that stands for the function in a pointer. No memory lies there."""
-        return _FUNCTION_ADDRESSES + 16 * list(self._sources).index(name)
+        return self._addresses[name]
 
     def address_taken(self) -> list[str]:
         """The functions that an indirect call can reach."""
-        texts = [each.initializer for each in self.variables.values()]
-        for source, _ in self._sources.values():
-            texts += re.findall(r"\bmov\.\w+\s[^;]*", source)
-        words = set(re.findall(r"[\w$]+", " ".join(texts)))
-        return [name for name in self._sources if name in words and name not in self.kernel_names]
+        if self._address_taken is None:
+            texts = [each.initializer for each in self.variables.values()]
+            for source, _ in self._sources.values():
+                texts += re.findall(r"\b(?:mov|selp|st)\.[^;]*", source)
+            words = set(re.findall(r"[\w$]+", " ".join(texts))).difference(self.kernel_names)
+            self._address_taken = [name for name in self._sources if name in words]
+        return self._address_taken
 
 
 def _blank_comment(match: re.Match[str]) -> str:

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import Any
 
-from synth.errors import UnsupportedError
-from synth.ptx.kernel import Kernel
 from synth.ptx.meanings import addresses, arithmetic, bits, comparison, cooperation
-from synth.ptx.syntax import SPACES, Instruction, Reg, Sym
-from synth.ptx.types import F32, F64, PRED, TYPES, U32, U64, Type
+from synth.ptx.syntax import SPACES, Instruction
+from synth.ptx.types import F32, F64, PRED, U32, U64, Type
 from synth.ptx.values import Backend, Form, Value
 
 
@@ -55,6 +53,7 @@ class Effect(Enum):
     EXIT = auto()
     BARRIER = auto()
     TRAP = auto()
+    PRINT = auto()
 
 
 @dataclass(frozen=True)
@@ -164,6 +163,8 @@ OPCODES: dict[str, Opcode] = {
     "barrier": Opcode("u?uu", None, Timing.BARRIER, _BARRIER, Effect.BARRIER),
     "membar": Opcode("", None, Timing.FENCE, _ORDER),
     "fence": Opcode("", None, Timing.FENCE, _ORDER),
+    # Not PTX: linking makes it from a call of vprintf, whose result and two pointers it has.
+    "printf": Opcode("aa", effect=Effect.PRINT),
     "nanosleep": Opcode("u"),
     "prefetch": Opcode("", modifiers=f"{_SPACE} L1 L2"),
 }
@@ -207,33 +208,3 @@ def evaluate(at: Instruction, backend: Backend, sources: Sequence[Value]) -> tup
         return ()
     result = meaning(Form(backend, at.modifiers, at.types, len(at.destinations)), *sources)
     return result if isinstance(result, tuple) else (result,)
-
-
-def check_instruction(kernel: Kernel, pc: int) -> None:
-    """Refuses an instruction that the table does not cover, rather than run it wrongly."""
-    if problem := _problem(kernel, kernel.body[pc]):
-        raise UnsupportedError(f"{kernel.describe(pc)}: {problem}")
-
-
-def _problem(kernel: Kernel, at: Instruction) -> str | None:
-    opcode = OPCODES.get(at.opcode)
-    if opcode is None:
-        return f"the instruction {at.mnemonic} is not supported"
-    for modifier in at.modifiers:
-        if modifier not in TYPES and modifier not in opcode.modifiers.split():
-            return f"the instruction {at.mnemonic} is not supported, because of .{modifier}"
-    required, _, optional = opcode.operands.partition("?")
-    typed = at.space or set(opcode.operands) & set("tfwm")
-    well_formed = (
-        len(required) <= len(at.sources) <= len(required + optional)
-        and (at.types or not typed)
-        and (at.address or not at.space)
-        and all(isinstance(each, Reg) for each in at.destinations)
-        and all(
-            each.name in (kernel.labels if at.opcode == "bra" else kernel.symbols)
-            if isinstance(each, Sym)
-            else at.opcode != "bra"
-            for each in at.sources
-        )
-    )
-    return None if well_formed else "its operands are malformed"

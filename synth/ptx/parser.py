@@ -27,6 +27,7 @@ class Registers:
 class Location:
     file: int
     line: int
+    inlined: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,11 @@ class Function:
     results: list[Declaration]
     params: list[Declaration]
     body: Block
+
+    @property
+    def formals(self) -> list[Declaration]:
+        """In the order in which a call names them."""
+        return [*self.results, *self.params]
 
 
 def parse_number(text: str) -> Imm:
@@ -117,7 +123,7 @@ class _Builder(Transformer[Token, Any]):
 
     def location(self, text: Token) -> Location:
         _, file, line, *_ = text.split()
-        return Location(int(file), int(line))
+        return Location(int(file), int(line), "inlined_at" in text)
 
     def label(self, name: Token) -> Label:
         return Label(str(name))
@@ -131,6 +137,8 @@ class _Builder(Transformer[Token, Any]):
     def instruction(self, guard: Any, mnemonic: Token, *operands: Any) -> Statement:
         opcode, *modifiers = mnemonic.split(".")
         guard = Reg(guard.name) if isinstance(guard, Sym) else guard
+        if not isinstance(guard, Reg | None):
+            raise ValueError(f"{guard} cannot guard an instruction")
         parsed = Instruction(opcode, tuple(modifiers), operands, guard)
         return Statement(parsed, (mnemonic.line or 1) - 1)
 
@@ -143,8 +151,10 @@ class _Builder(Transformer[Token, Any]):
     def arguments(self, *items: Scalar) -> Group:
         return Group(items, "()")
 
-    def address(self, base: Scalar, *_coordinates: Any) -> Address:
-        return Address(Sym(base.name), base.offset) if isinstance(base, Sym) else Address(base)
+    def address(self, base: Scalar, offset: int | None, *_coordinates: Any) -> Address:
+        if isinstance(base, Sym):
+            return Address(Sym(base.name), base.offset + (offset or 0))
+        return Address(base, offset or 0)
 
     def name(self, name: Token, offset: int | None) -> Sym:
         return Sym(str(name), offset or 0)

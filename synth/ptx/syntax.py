@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from synth.ptx.types import TYPES, Type
+from synth.ptx.types import STORAGE_BITS, TYPES, Type
 
 SPACES = ("global", "shared", "local", "const", "param")
 MEMORY_OPCODES = frozenset({"ld", "ldu", "st", "atom", "red"})
@@ -203,3 +203,15 @@ class Variable:
     """Its place among the kernel's parameters, shared memory or local memory."""
     element: str = "b8"
     initializer: str = ""
+
+    @property
+    def in_function(self) -> bool:
+        """Whether a kernel can declare it in its own body."""
+        return self.space == "local" or (self.space == "shared" and self.size > 0)
+
+    @property
+    def declaration(self) -> str:
+        element = "b8" if 8 * self.size % STORAGE_BITS[self.element] else self.element
+        count = 8 * self.size // STORAGE_BITS[element]
+        dimension = "" if count == 1 else f"[{count or ''}]"
+        return f".{self.space} .align {self.align} .{element} {self.name}{dimension}"

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 
-from synth.ptx.types import F32, PRED, S32, S64, U32, Type
+from synth.ptx.types import F32, S32, S64, U32, Type
 from synth.ptx.values import Form, Value
 
 _SMALLEST_NORMAL = {32: 2.0**-126, 64: 2.0**-1022}
@@ -57,17 +57,16 @@ def add(form: Form, a: Value, b: Value, carry: Value | None = None) -> Value | t
 
 
 def subtract(
-    form: Form, a: Value, b: Value, borrow: Value | None = None
+    form: Form, a: Value, b: Value, carry: Value | None = None
 ) -> Value | tuple[Value, Value]:
+    """On a GPU the carry flag is set when nothing was borrowed, which an `addc` can see."""
     if a.type.is_float:
         return floating(form, operator.sub, a, b)
     if "sat" in form:
         return clamp(a.to(S64) - b, S32)
-    difference = a - b if borrow is None else a - b - borrow
-    if "cc" not in form:
-        return difference
-    wrapped = a.bits < b.bits
-    return difference, wrapped if borrow is None else wrapped | borrow & a.eq(b)
+    if carry is not None:
+        return add(form, a, ~b, carry)
+    return (a - b, a.bits >= b.bits) if "cc" in form else a - b
 
 
 def multiply(form: Form, a: Value, b: Value) -> Value:
@@ -163,7 +162,7 @@ def classify(form: Form, a: Value) -> Value:
         "notanumber": ~a.eq(a),
         "normal": (size < infinity) & ~subnormal,
         "subnormal": subnormal,
-    }[form.modifiers[0]].to(PRED)
+    }[form.modifiers[0]]
 
 
 def convert(form: Form, a: Value) -> Value:
@@ -172,4 +171,9 @@ def convert(form: Form, a: Value) -> Value:
         return clamp(a, wanted) if "sat" in form else a.to(wanted)
     if whole := form.pick(*_TO_INTEGER):
         a = flushed(form, a).call(_TO_INTEGER[whole])
-    return floating(form, lambda x: x.to(wanted), a) if wanted.is_float else a.to(wanted)
+    if not wanted.is_float:
+        from_nan = 1 << wanted.bits - 1 if 64 in (a.type.bits, wanted.bits) else 0
+        return a.to(wanted).where(a.eq(a), from_nan) if from_nan else a.to(wanted)
+    result = floating(form, lambda x: x.to(wanted), a)
+    # A host that converts by subtracting a constant makes -0 when it rounds down.
+    return result.unless(a.eq(0), 0) if "rm" in form and not a.type.is_float else result

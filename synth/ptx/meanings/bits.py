@@ -57,7 +57,7 @@ def find_top_bit(form: Form, a: Value) -> Value:
 
 
 def reverse(_form: Form, a: Value) -> Value:
-    width = a.type.bits // 2
+    a, width = a.bits, a.type.bits // 2
     while width:
         mask = a.type.highest // ((1 << width) + 1)
         a = (a & mask) << width | a >> width & mask

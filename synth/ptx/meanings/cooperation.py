@@ -2,8 +2,11 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 
-from synth.ptx.types import PRED, S32
+from synth.ptx.meanings.arithmetic import floating
+from synth.ptx.syntax import named_space
+from synth.ptx.types import F32, PRED, S32
 from synth.ptx.values import Form, Value
 
 UPDATES: dict[str, Callable[..., Value]] = {
@@ -22,6 +25,8 @@ UPDATES: dict[str, Callable[..., Value]] = {
 
 def update(form: Form, old: Value, *operands: Value) -> Value:
     """What an atomic leaves in memory that held `old`."""
+    if old.type == F32 and "add" in form and named_space(form.modifiers) != "shared":
+        return floating(replace(form, modifiers=("ftz",)), operator.add, old, *operands)
     return UPDATES[form.pick(*UPDATES) or ""](old, *operands)
 
 

@@ -1,0 +1,134 @@
+"""Refuses an instruction that the opcode table does not cover, rather than run it wrongly."""
+
+from collections.abc import Callable
+
+from synth.errors import UnsupportedError
+from synth.ptx.kernel import Kernel
+from synth.ptx.opcodes import OPCODES, Effect, effect, evaluate, source_types
+from synth.ptx.syntax import SINK, Address, Instruction, Reg, Sym
+from synth.ptx.types import PRED, TYPES, U32, Type
+from synth.ptx.values import Value
+
+_MALFORMED = "its operands are malformed"
+_INTEGER_ONLY = {"rem", "and", "or", "xor", "shl", "shr", "mul_hi", "popcount", "clz"}
+_ANY_NUMBER = {"add", "sub", "mul", "div", "min", "max"}
+_problems_by_form: dict[tuple[object, ...], str | None] = {}
+
+
+def check_instruction(kernel: Kernel, pc: int) -> None:
+    at = kernel.body[pc]
+    form = at.opcode, at.modifiers, len(at.destinations), len(at.sources)
+    if form not in _problems_by_form:
+        _problems_by_form[form] = _form_problem(at)
+    if problem := _problems_by_form[form] or (not _operands_fit(kernel, at) and _MALFORMED):
+        raise UnsupportedError(f"{kernel.describe(pc)}: {problem}")
+
+
+def _form_problem(at: Instruction) -> str | None:
+    opcode, unsupported = OPCODES.get(at.opcode), f"the instruction {at.mnemonic} is not supported"
+    if opcode is None:
+        return unsupported
+    for modifier in at.modifiers:
+        if modifier not in TYPES and modifier not in opcode.modifiers.split():
+            return f"{unsupported}, because of .{modifier}"
+    required, _, optional = opcode.operands.partition("?")
+    if not len(required) <= len(at.sources) <= len(required + optional):
+        return _MALFORMED
+    if (at.space or set(opcode.operands) & set("tfwm")) and not at.types:
+        return f"{unsupported} without a type"
+    if at.space and (PRED in at.types or (at.space in ("const", "param") and at.opcode != "ld")):
+        return unsupported
+    try:
+        results = _count_results(at)
+    except LookupError, TypeError, ZeroDivisionError:
+        # A meaning fails so when a mode is missing, or the types are not the opcode's.
+        return unsupported
+    return None if results == len(at.destinations) else _MALFORMED
+
+
+def _count_results(at: Instruction) -> int:
+    backend, types = _Types(), source_types(at)
+    if effect(at) is Effect.ATOMIC:
+        evaluate(at, backend, [backend.constant(each, 0) for each in (types[0], *types)])
+        return int(at.opcode == "atom")
+    if at.space:
+        width = 8 * at.access_bytes // at.types[-1].bits
+        if len(types) != (width if at.opcode == "st" else 0):
+            raise TypeError
+        return 0 if at.opcode == "st" else width
+    if effect(at) is Effect.PRINT or "red" in at.modifiers:
+        return 1
+    return len(evaluate(at, backend, [backend.constant(each, 0) for each in types]))
+
+
+def _operands_fit(kernel: Kernel, at: Instruction) -> bool:
+    registers = kernel.registers
+    if at.guard and registers.get(at.guard.name) != 1:
+        return False
+    if not all(isinstance(each, Reg) and not each.negated for each in at.destinations):
+        return False
+    if at.opcode == "bra":
+        return isinstance(at.operands[0], Sym) and str(at.operands[0]) in kernel.labels
+    addresses = [each for each in at.operands if isinstance(each, Address)]
+    if len(addresses) != (at.space is not None or at.opcode == "prefetch"):
+        return False
+    if addresses and registers.get(str(addresses[0].base)) == 1:
+        return False
+    for each in (*at.sources, *(address.base for address in addresses)):
+        if isinstance(each, Sym) and each.name not in kernel.symbols:
+            return False
+        if isinstance(each, Reg) and (each == SINK or (each.negated and registers[each.name] != 1)):
+            return False
+    if at.reads_parameter and isinstance(base := addresses[0].base, Sym):
+        start = kernel.symbols[base.name].offset + base.offset + addresses[0].offset
+        return 0 <= start <= kernel.param_bytes - at.access_bytes
+    if effect(at) is Effect.BARRIER and at.destinations:
+        return registers.get(str(at.destinations[0])) == (32 if "popc" in at.modifiers else 1)
+    return True
+
+
+class _Types:
+    """A `Backend` that computes only types, and raises TypeError where none can be right."""
+
+    def constant(self, type_: Type, number: float) -> Value:
+        if type_ not in TYPES.values() or not (type_.is_float or isinstance(number, int)):
+            raise TypeError
+        return Value(self, type_, None)
+
+    def binary(self, operation: str, left: Value, right: Value) -> Value:
+        return self.call(operation, left, right)
+
+    def compare(self, relation: str, left: Value, right: Value) -> Value:
+        return self.constant(PRED, 0)
+
+    def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
+        if condition.type != PRED:
+            raise TypeError
+        return if_true
+
+    def convert(self, value: Value, type_: Type) -> Value:
+        return self.constant(type_, 0)
+
+    def reinterpret(self, value: Value, type_: Type) -> Value:
+        if value.type.bits != type_.bits:
+            raise TypeError
+        return self.constant(type_, 0)
+
+    def call(self, function: str, *arguments: Value) -> Value:
+        type_ = arguments[0].type
+        wrong_kind = function not in _ANY_NUMBER and type_.is_float == (function in _INTEGER_ONLY)
+        if wrong_kind or (type_ == PRED and function not in ("and", "or", "xor")):
+            raise TypeError
+        return arguments[0]
+
+    def rounded(self, mode: str, operation: Callable[..., Value], *arguments: Value) -> Value:
+        return operation(*arguments)
+
+    def lane(self) -> Value:
+        return self.constant(U32, 0)
+
+    def ballot(self, predicate: Value) -> Value:
+        return self.constant(U32, 0)
+
+    def permute(self, value: Value, lane: Value) -> Value:
+        return value
