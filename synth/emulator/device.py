@@ -52,11 +52,12 @@ class Device:
         engine: Engine | None = None,
         stray_fill: int = 0,
         output: TextIO | None = None,
+        memory: Memory | None = None,
     ) -> None:
         """Kernels print to `output`, or without one to standard output."""
         self.gpu = gpu
         self.engine = engine or Executor()
-        self.memory = Memory()
+        self.memory = memory or Memory()
         self.launches = 0
         self.strays: dict[tuple[str, int], StrayLoad] = {}
         self._site = Site(gpu, self.memory, stray_fill, output)
