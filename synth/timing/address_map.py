@@ -6,6 +6,7 @@ Picking bits and polynomial hashing are both linear over GF(2), so each is four 
 import functools
 
 import numpy as np
+from numba import int64, uint64
 
 from synth.gpus import Gpu
 from synth.gpus.machine import LINE_BYTES, SECTOR_BYTES
@@ -72,8 +73,8 @@ def _apply(matrix: Record, number: int) -> int:
 
 @inlined
 def _divide(number: int, divisor: int) -> tuple[int, int]:
-    quotient = np.int64(np.uint64(number) // np.uint64(divisor))
-    return quotient, number - quotient * divisor  # type: ignore[return-value]
+    quotient: int = int64(uint64(number) // uint64(divisor))
+    return quotient, number - quotient * divisor
 
 
 @inlined

@@ -151,7 +151,8 @@ def allocate(cache: Record, set_index: int, tag: int) -> tuple[int, int, int]:
 
 @inlined
 def sector_bit(packet: Record) -> int:
-    return 1 << (packet.sector & 3)  # type: ignore[no-any-return]
+    bit: int = 1 << (packet.sector & 3)
+    return bit
 
 
 @inlined

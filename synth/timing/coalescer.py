@@ -32,8 +32,9 @@ _LOCAL_BASE = 1 << 38
 
 @inlined
 def _space(instruction: Record, addresses: Array, lanes: int) -> int:
-    if instruction.space != GENERIC_SPACE:
-        return int64(instruction.space)  # type: ignore[no-any-return]
+    space: int = int64(instruction.space)
+    if space != GENERIC_SPACE:
+        return space
     address = addresses[trailing_zeros(lanes) & 31]
     if 0 <= address - SHARED_WINDOW < WINDOW_BYTES:
         return SHARED_SPACE

@@ -164,7 +164,8 @@ def _accept(machine: Record, channel: Record) -> bool:
 def _next_arrival(timing: Record, channel: Record) -> int:
     if channel.arriving.count == 0 or channel.queued >= timing.queue:
         return NEVER
-    return max(as_packet(channel.arriving.head).ready, channel.cycle)  # type: ignore[no-any-return]
+    cycle: int = max(as_packet(channel.arriving.head).ready, channel.cycle)
+    return cycle
 
 
 @internal

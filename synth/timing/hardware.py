@@ -109,10 +109,8 @@ class Hardware:
         self._l1 = _Tags(self._arena, self._sms["l1"], l1.sets, ways, l1)
         self._sms["banks"]["due"] = NEVER
         history = 1 << (l1.latency - 1).bit_length()
-        self._lookups = self._arena.zeros((len(self._sms) * l1.banks, history), np.int64)
-        self._sms["banks"]["lookups"][:, : l1.banks] = addresses(self._lookups).reshape(
-            -1, l1.banks
-        )
+        lookups = self._arena.zeros((len(self._sms) * l1.banks, history), np.int64)
+        self._sms["banks"]["lookups"][:, : l1.banks] = addresses(lookups).reshape(-1, l1.banks)
         self._set(l1_latency=l1.latency, l1_history_mask=history - 1, l1_miss_queue=l1.miss_queue)
         self._set(l1_bank_mask=l1.banks - 1, l1_set_mask=l1.sets - 1)
 

@@ -9,6 +9,9 @@ from synth.timing.moments import UNKNOWN, cause_of, cycle_of, moment
 from synth.timing.pipelines import execute
 from synth.timing.wheel import wake
 
+# Masking an index spares it Numba's test for one that counts from the end.
+_NOT_NEGATIVE = 7
+
 
 @inlined
 def _warp_in(machine: Record, sub_core: Record, seat: int) -> Record:
@@ -18,7 +21,8 @@ def _warp_in(machine: Record, sub_core: Record, seat: int) -> Record:
 @inlined
 def _issue_moment(sub_core: Record, seat: int) -> int:
     waiting = sub_core.seat[seat]
-    return max(waiting.ready, sub_core.port_free[waiting.unit & 7])  # type: ignore[no-any-return]
+    when: int = max(waiting.ready, sub_core.port_free[waiting.unit & _NOT_NEGATIVE])
+    return when
 
 
 @inlined
@@ -41,8 +45,9 @@ def _loose_round_robin(sub_core: Record, ready: int) -> int:
 
 @inlined
 def _greedy_then_oldest(machine: Record, sub_core: Record, ready: int) -> int:
-    if ready >> sub_core.last_seat & 1:
-        return sub_core.last_seat  # type: ignore[no-any-return]
+    last: int = sub_core.last_seat
+    if ready >> last & 1:
+        return last
     oldest = trailing_zeros(ready)
     while ready := ready & (ready - 1):
         seat = trailing_zeros(ready)

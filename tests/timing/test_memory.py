@@ -118,3 +118,19 @@ def test_reads_that_open_a_row_each_are_slower(bench_with):
     assert near.dram_reads == far.dram_reads
     assert far.dram_activations > 10 * near.dram_activations
     assert far.cycles > 2 * near.cycles
+
+
+@pytest.mark.parametrize(("stride", "cycles"), [(32, 8), (128, 32)])
+def test_an_l1_bank_serves_one_sector_a_cycle(bench, stride, cycles):
+    start = f"and.b32 %global, %global, 31; {strided(stride)}"
+    sweep(bench, READ, MIB)
+    each = bench.cycles_each(READ.format(1, 0), start, threads=1024) / 32
+    assert each == pytest.approx(cycles, rel=0.02)
+
+
+@pytest.mark.parametrize(("set_index", "misses"), [("ipoly", 0), ("linear", 64)])
+def test_hashing_spreads_a_stride_that_would_fill_one_l2_set(bench_with, set_index, misses):
+    bench = bench_with({"l2.set_index": set_index})
+    one_way = bench.gpu.l2.size // bench.gpu.l2.ways
+    body = strided(one_way) + READ.format(1, 0)
+    assert [bench.run(body, threads=64).l2_misses for _ in range(2)] == [64, misses]
