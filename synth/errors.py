@@ -55,3 +55,7 @@ class FormatError(SynthError):
 
 class OutputError(SynthError):
     """The output cannot be written where it was asked for."""
+
+
+class UsageError(SynthError):
+    """An option has a value that makes no sense."""

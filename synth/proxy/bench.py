@@ -1,0 +1,74 @@
+"""Performs a script's steps on a device, as the emitted host does, without a compiler."""
+
+import functools
+import struct
+from collections.abc import Iterable
+
+from synth.emulator.device import Device, Engine, Launch
+from synth.emulator.memory import Allocation, Memory
+from synth.emulator.program import Program
+from synth.gpus import Gpu
+from synth.jit import Array
+from synth.proxy.script import Run, Step, Upload, Warm
+from synth.proxy.tables import draw_table
+from synth.ptx.kernel import Kernel
+
+_CONSTANT_BYTES = 1 << 16
+
+
+class Bench:
+    """One arena. It is kept between runs, as it is in a proxy."""
+
+    def __init__(self, arena_bytes: int) -> None:
+        self._memory = Memory()
+        self._arena = self._memory.allocate(arena_bytes).address
+        self._constants: dict[str, Allocation] = {}
+        self._program = functools.lru_cache(64)(self._decode)
+        self._drawn: dict[Upload, Array] = {}
+
+    def _constant(self, name: str) -> Allocation:
+        if name not in self._constants:
+            self._constants[name] = self._memory.allocate(_CONSTANT_BYTES, name)
+        return self._constants[name]
+
+    def _decode(self, kernel: Kernel) -> Program:
+        names = (each.name for each in kernel.variables if each.space == "const")
+        return Program(kernel, {name: self._constant(name) for name in names})
+
+    def forget_tables(self) -> None:
+        self._drawn.clear()
+
+    def perform(self, steps: Iterable[Step], gpu: Gpu, engine: Engine, wave: int = 0) -> None:
+        """A wave fills the machine, unless its size is given."""
+        device = Device(gpu, engine, memory=self._memory)
+        for step in steps:
+            match step:
+                case Upload(place=place):
+                    start = self._constant(place.symbol).address if place.symbol else self._arena
+                    device.write(start + place.offset, self._values(step).data)
+                case Warm():
+                    device.read(self._arena + step.offset, step.size)
+                case Run():
+                    for _ in range(step.repeats):
+                        device.launch(self._launch(step, gpu, wave))
+
+    def _values(self, upload: Upload) -> Array:
+        if upload not in self._drawn:
+            shift = self._arena + upload.pointer_shift
+            self._drawn[upload] = draw_table(upload.table, upload.seed, shift)
+        return self._drawn[upload]
+
+    def _launch(self, run: Run, gpu: Gpu, wave: int) -> Launch:
+        params = bytearray(run.params)
+        for offset, target in run.pointers:
+            struct.pack_into("<Q", params, offset, self._arena + target)
+        program = self._program(run.kernel)
+        launch = Launch(program, run.grid, run.block, b"", run.registers, run.dynamic_shared_bytes)
+        if run.sample:
+            wave = wave or gpu.sm.count * launch.blocks_per_sm(gpu)
+            launch.grid = run.sample.blocks(run.total_blocks, wave), 1, 1
+            if run.sample.step_offset is not None:
+                step = run.sample.step(run.total_blocks, wave)
+                struct.pack_into("<I", params, run.sample.step_offset, step)
+        launch.params = bytes(params)
+        return launch

@@ -1,0 +1,45 @@
+"""Where the original's memory lies in the proxy's arena."""
+
+import bisect
+
+from synth.emulator.memory import HEAP_START
+from synth.profile.schema import Profile, Sample
+
+_PERIOD = 3 << 20
+"""Addresses move by multiples of this, which keeps their DRAM channels and banks. It is also the
+margin around each part, where loads that stray from a buffer land."""
+
+
+class Layout:
+    """The memory that the samples use, in its order, with long unused gaps closed."""
+
+    def __init__(self, profile: Profile, spare_bytes: int) -> None:
+        samples = [s.samples[0] for kernel in profile.kernels for s in kernel.strata]
+        end = 0
+        # The heap comes first, so that it moves least.
+        spans = sorted(_spans(samples), key=lambda span: (span[0] < HEAP_START, span))
+        parts: list[tuple[int, int]] = []
+        for low, high in spans:
+            if not parts or not 0 <= low + parts[-1][1] <= end + 2 * _PERIOD or low < parts[-1][0]:
+                place = end + _PERIOD
+                parts.append((low, place + (low - HEAP_START - place) % _PERIOD - low))
+            end = max(end, high + parts[-1][1])
+        self._parts = sorted(parts)
+        self.spare_offset = -(-end // _PERIOD) * _PERIOD + _PERIOD
+        """The start of memory that no kernel of the original touches."""
+        self.spare_bytes = spare_bytes
+        self.arena_bytes = self.spare_offset + spare_bytes
+
+    def shift(self, address: int) -> int:
+        index = bisect.bisect_right(self._parts, address, key=lambda part: part[0]) - 1
+        return self._parts[max(index, 0)][1] if self._parts else 0
+
+    def offset(self, address: int) -> int:
+        return address + self.shift(address)
+
+
+def _spans(samples: list[Sample]) -> set[tuple[int, int]]:
+    calls = [call for sample in samples for call in (sample.call, *sample.predecessors)]
+    buffers = {(each.address, each.address + each.size) for call in calls for each in call.buffers}
+    events = (event for sample in samples for event in sample.inherited)
+    return buffers | {(each.low, each.high) for event in events for each in event}

@@ -1,0 +1,81 @@
+"""What a proxy's folder says about itself."""
+
+from pathlib import Path
+from typing import Literal
+
+from synth.documents import dump_document, load_document
+from synth.profile.schema import Count, Part
+
+VERSION = 1
+FILE_NAME = "manifest.json"
+LEAST_REDUCTION = 2.0
+
+type Method = Literal["all", "loops"]
+
+
+class Representative(Part):
+    """A sampled launch that the proxy runs, and how it was cut."""
+
+    kernel: str
+    launch: Count
+    """Its place among the original's launches."""
+    stands_for_launches: float
+    original_blocks: Count
+    blocks: tuple[Count, ...]
+    """In each size that is run, on the manifest's machine."""
+    spread: bool
+    """Whether those are spread over the grid, or are its first."""
+    original_trips: float | None
+    trips: tuple[float, ...]
+    """The mean trips of the longest cut loop, in each size that is run."""
+    warm_up_launches: Count
+    tables: Count
+    drawn_branches: Count
+    drawn_loops: Count
+    drawn_addresses: Count
+    thread_instructions: Count
+    """What it costs, with its warm-up."""
+
+
+class Manifest(Part):
+    id: str
+    program: str
+    arguments: tuple[str, ...]
+    compiler: str
+    gpu: str
+    method: Method
+    max_error: float
+    original_launches: Count
+    original_thread_instructions: Count
+    proxy_launches: Count
+    proxy_thread_instructions: Count
+    cut_error: float
+    """In IPC, against a much larger plan from the same profile, on the built-in simulator."""
+    panel_error: float | None
+    """The same for the cut blocks and trips alone, on a changed machine."""
+    representatives: tuple[Representative, ...]
+    substitutions: dict[str, dict[str, Count]]
+    """By kernel, the instructions that stock GPGPU-Sim lacks, and how many were replaced."""
+
+    @property
+    def instruction_reduction(self) -> float:
+        return self.original_thread_instructions / self.proxy_thread_instructions
+
+
+def shortfall(error: float, max_error: float, reduction: float) -> str | None:
+    """Why a proxy does not meet its bound, or None if it does."""
+    if error > max_error:
+        return f"its IPC error is {error:.2%}, over the bound of {max_error:.2%}"
+    if reduction < LEAST_REDUCTION:
+        return (
+            f"it is {reduction:.2f}x smaller, under the {LEAST_REDUCTION:g}x that is worth having"
+        )
+    return None
+
+
+def manifest_text(manifest: Manifest) -> str:
+    return dump_document(manifest, "manifest", VERSION)
+
+
+def load_manifest(folder: Path) -> Manifest:
+    return load_document(folder / FILE_NAME, Manifest, "manifest", VERSION)

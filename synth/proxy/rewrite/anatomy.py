@@ -1,0 +1,61 @@
+"""What the rewriter knows about a profiled kernel's code."""
+
+from functools import cached_property
+
+from synth.profile.dfsg import mean
+from synth.profile.schema import KernelProfile, Stratum
+from synth.proxy.rewrite.induction import Induction
+from synth.ptx.dataflow import Dataflow
+from synth.ptx.flow import Flow, Loop
+
+_NEGLIGIBLE_SHARE = 0.02
+
+
+class Anatomy:
+    def __init__(self, profile: KernelProfile) -> None:
+        self.profile, self.kernel = profile, profile.code
+        self.flow, self.dataflow = Flow(self.kernel), Dataflow(self.kernel)
+        self.loops = {loop.header: loop for loop in self.flow.loops}
+        self.inductions = {
+            header: Induction(self.flow, self.dataflow, loop) for header, loop in self.loops.items()
+        }
+
+    def steered_exits(self, loop: Loop) -> list[int]:
+        """The branches out of the loop that data decides."""
+        pcs = dict.fromkeys(self.flow.last(source) for source, _ in loop.exits)
+        guards = {pc: self.kernel.body[pc].guard for pc in pcs}
+        return [pc for pc, guard in guards.items() if guard and guard.name in self.dataflow.tainted]
+
+    @cached_property
+    def exit_branches(self) -> set[int]:
+        return {self.flow.last(source) for loop in self.flow.loops for source, _ in loop.exits}
+
+    @cached_property
+    def unbounded_loops(self) -> frozenset[int]:
+        """Loops that only data can end, such as spins. On drawn data they might never."""
+        return frozenset(
+            header
+            for header, loop in self.loops.items()
+            if self.steered_exits(loop) and not self.inductions[header].exit
+        )
+
+    def loops_to_cut(
+        self, stratum: Stratum, drawn: frozenset[int], least_trips: float
+    ) -> dict[int, float]:
+        """From each nest that matters, the level with the most trips; with their mean."""
+        trips = {each.header: mean(each.by_warp) for each in stratum.loops}
+        work = {each.pc: each.warps * each.instructions for each in stratum.nodes}
+
+        def best(loop: Loop) -> dict[int, float]:
+            share = sum(work.get(each, 0) for each in loop.blocks) / stratum.warp_instructions
+            if share < _NEGLIGIBLE_SHARE:
+                return {}
+            inner = {k: v for child in loop.children for k, v in best(child).items()}
+            own = trips.get(loop.header, 0)
+            can_cut = loop.header in drawn or self.inductions[loop.header].exit
+            if can_cut and own >= max([least_trips, *inner.values()]):
+                return {loop.header: own}
+            return inner
+
+        outermost = (loop for loop in self.flow.loops if not loop.parent)
+        return {header: count for loop in outermost for header, count in best(loop).items()}

@@ -1,0 +1,132 @@
+"""Finds the loops whose trip count can be computed on entry."""
+
+from dataclasses import dataclass
+
+from synth.ptx.dataflow import Dataflow, yields_data
+from synth.ptx.flow import Flow, Loop
+from synth.ptx.syntax import Imm, Instruction, Reg, Scalar
+
+type Sum = dict[str, int]
+"""Coefficients of registers as they are on entry to the loop. The key "" is the constant."""
+
+
+def combine(left: Sum, right: Sum, factor: int = 1) -> Sum:
+    terms = {name: left.get(name, 0) + factor * right.get(name, 0) for name in left | right}
+    return {name: coefficient for name, coefficient in terms.items() if coefficient}
+
+
+@dataclass(frozen=True)
+class CountedExit:
+    edge: tuple[int, int]
+    test: int
+    """The pc of the comparison."""
+    bound: int
+    """Which of its sources stays the same."""
+    distance: Sum
+    """From the other source's first value to the bound."""
+    step: Sum
+
+
+class Induction:
+    def __init__(self, flow: Flow, dataflow: Dataflow, loop: Loop) -> None:
+        self.flow, self.loop, self.body = flow, loop, flow.kernel.body
+        self._everywhere = dataflow.definitions
+        self.definitions: dict[str, list[int]] = {}
+        for pc in flow.pcs(loop):
+            for name in self.body[pc].writes:
+                self.definitions.setdefault(name, []).append(pc)
+        self._invariant: dict[str, bool] = {}
+        self._results: dict[int, Sum | None] = {}
+        exits = (self._counted(edge) for edge in loop.exits)
+        self.exit = next(filter(None, exits), None)
+
+    def is_invariant(self, name: str) -> bool:
+        """Compilers recompute some values in every trip, to save a register."""
+        if name not in self._invariant:
+            self._invariant[name] = name not in self.definitions
+            if name in self.definitions and len(self._everywhere[name]) == 1:
+                at = self.body[self.definitions[name][0]]
+                pure = not at.guard and not yields_data(at) and at.opcode != "activemask"
+                self._invariant[name] = pure and all(map(self.is_invariant, at.reads))
+        return self._invariant[name]
+
+    def _runs_every_trip(self, pc: int) -> bool:
+        block = self.flow.block_of[pc]
+        return self.flow.innermost[block] is self.loop and all(
+            self.flow.dominates(block, latch) for latch in self.loop.latches
+        )
+
+    def _precedes(self, first: int, pc: int) -> bool:
+        ours, theirs = self.flow.block_of[first], self.flow.block_of[pc]
+        return first < pc if ours == theirs else self.flow.dominates(ours, theirs)
+
+    def _sole_definition(self, name: str) -> int | None:
+        pcs = self.definitions.get(name, ())
+        plain = len(pcs) == 1 and not self.body[pcs[0]].guard and self._runs_every_trip(pcs[0])
+        return pcs[0] if plain else None
+
+    def _value(self, operand: Scalar, pc: int) -> Sum | None:
+        """What the instruction at `pc` reads in the first trip."""
+        if isinstance(operand, Imm):
+            return combine({}, {"": operand.value})
+        if not isinstance(operand, Reg):
+            return None
+        if self.is_invariant(operand.name):
+            return {operand.name: 1}
+        if (definition := self._sole_definition(operand.name)) is None:
+            return None
+        return self._result(definition) if self._precedes(definition, pc) else {operand.name: 1}
+
+    def _result(self, pc: int) -> Sum | None:
+        if pc not in self._results:
+            at = self.body[pc]
+            simple = at.opcode in ("mov", "add", "sub") and len(at.modifiers) == 1
+            sources = [self._value(each, pc) for each in at.sources] if simple else [None]
+            self._results[pc] = _linear(at, sources)
+        return self._results[pc]
+
+    def step(self, name: str) -> Sum | None:
+        """What the register gains in each trip, if that is the same in all."""
+        definition = self._sole_definition(name)
+        return self._change(None if definition is None else self._result(definition))
+
+    def _change(self, value: Sum | None) -> Sum | None:
+        if value is None:
+            return None
+        change: Sum = {}
+        for name, coefficient in value.items():
+            if name and not self.is_invariant(name):
+                after = self._result(self.definitions[name][0])
+                step = None if after is None else combine(after, {name: 1}, -1)
+                if step is None or not all(map(self.is_invariant, step)):
+                    return None
+                change = combine(change, step, coefficient)
+        return change
+
+    def _counted(self, edge: tuple[int, int]) -> CountedExit | None:
+        branch = self.flow.last(edge[0])
+        guard = self.body[branch].guard
+        test = self._sole_definition(guard.name) if guard else None
+        if test is None or not (self._runs_every_trip(branch) and self._precedes(test, branch)):
+            return None
+        at = self.body[test]
+        if at.opcode != "setp" or len(at.sources) != 2 or at.types[0].is_float:
+            return None
+        values = [self._value(each, test) for each in at.sources]
+        for bound in (1, 0):
+            fixed, moving = values[bound], values[1 - bound]
+            step = self._change(moving)
+            if fixed is not None and moving and step and all(map(self.is_invariant, fixed)):
+                return CountedExit(edge, test, bound, combine(fixed, moving, -1), step)
+        return None
+
+
+def _linear(at: Instruction, sources: list[Sum | None]) -> Sum | None:
+    first, last = sources[0], sources[-1]
+    if first is None or last is None or len(at.destinations) != 1:
+        return None
+    if at.types[0].is_float or at.types[0].bits < 16:
+        return None
+    if at.opcode == "mov":
+        return first if len(sources) == 1 else None
+    return combine(first, last, -1 if at.opcode == "sub" else 1)

@@ -1,0 +1,110 @@
+"""One rewriting of a kernel, for one sampled launch."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from synth.jit import Array
+from synth.profile.schema import Call, Range, Stratum
+from synth.proxy.rewrite.anatomy import Anatomy
+from synth.proxy.rewrite.blocks import sample_blocks
+from synth.proxy.rewrite.draws import ADDRESS, Draws
+from synth.proxy.rewrite.editor import ADDED, Editor
+from synth.proxy.rewrite.trips import cut_trips
+from synth.ptx.flow import Loop
+from synth.ptx.kernel import Kernel
+from synth.ptx.syntax import Address, Operand, Sym, instruction
+
+
+@dataclass(frozen=True)
+class Changes:
+    drawn_guards: frozenset[int] = frozenset()
+    drawn_loops: frozenset[int] = frozenset()
+    drawn_addresses: frozenset[tuple[int, float]] = frozenset()
+    """Each pc, with the fraction of its range that one block draws from."""
+    cut_loops: frozenset[int] = frozenset()
+    sampled: bool = False
+    spread: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    kernel: Kernel
+    origins: Array
+    """For each instruction, its pc in the original, or ADDED."""
+    knobs: dict[str, int]
+    """The offsets of the parameters that were added."""
+    substituted: Counter[str]
+
+    def original_share(self, by_pc: Array) -> float:
+        """The sum of a count over the instructions that the original has too."""
+        return float(by_pc[: len(self.origins)][self.origins[: len(by_pc)] != ADDED].sum())
+
+
+def rewrite(anatomy: Anatomy, call: Call, stratum: Stratum | None, changes: Changes) -> Variant:
+    """`stratum` gives the statistics for draws, and is not needed without them."""
+    editor = Editor(anatomy.flow)
+    _move_globals_to_arena(editor, call)
+    if changes.sampled:
+        sample_blocks(editor, call.grid, changes.spread)
+    for header in sorted(changes.cut_loops - changes.drawn_loops):
+        cut_trips(editor, anatomy.inductions[header])
+    if stratum:
+        _draw(Draws(editor, call), anatomy, stratum, changes)
+    kernel, origins, substituted = editor.finish()
+    knobs = {name: kernel.symbols[each.name].offset for name, each in editor.knobs.items()}
+    return Variant(kernel, np.array(origins), knobs, substituted)
+
+
+def _draw(draws: Draws, anatomy: Anatomy, stratum: Stratum, changes: Changes) -> None:
+    guards = {each.pc: each for each in stratum.guards}
+    trips = {each.header: each for each in stratum.loops}
+    accesses = {each.pc: each for each in stratum.accesses}
+    for pc in sorted(changes.drawn_guards):
+        draws.guard(guards[pc])
+    for header in sorted(changes.drawn_loops):
+        loop = anatomy.loops[header]
+        draws.trips(
+            loop,
+            trips.get(header),
+            _busiest_first(anatomy, stratum, loop),
+            header in changes.cut_loops,
+        )
+    for pc, window in sorted(changes.drawn_addresses):
+        seen = accesses[pc]
+        extent = stratum.samples[0].steered_ranges.get(pc) or Range(low=seen.low, high=seen.high)
+        draws.address(pc, seen, extent, window)
+
+
+def _busiest_first(anatomy: Anatomy, stratum: Stratum, loop: Loop) -> list[int]:
+    leaving: Counter[int] = Counter()
+    for edge in stratum.edges:
+        if (edge.source, edge.target) in loop.exits:
+            leaving[anatomy.flow.last(edge.source)] += edge.threads
+    return sorted(anatomy.steered_exits(loop), key=lambda pc: -leaving[pc])
+
+
+def _move_globals_to_arena(editor: Editor, call: Call) -> None:
+    """A global variable becomes a pointer parameter, so that the host can warm and fill it."""
+    moved = {each.name for each in editor.variables if each.space == "global"}
+    editor.variables = [each for each in editor.variables if each.name not in moved]
+    addresses = {each.symbol: each.address for each in call.buffers}
+
+    def knob(symbol: Sym) -> str:
+        return f"{ADDRESS}{addresses[symbol.name] + symbol.offset}"
+
+    def relocated(operand: Operand) -> Operand:
+        symbol = operand.base if isinstance(operand, Address) else operand
+        if not isinstance(symbol, Sym) or symbol.name not in moved:
+            return operand
+        pointer = editor.knob(knob(symbol), 64)
+        return replace(operand, base=pointer) if isinstance(operand, Address) else pointer
+
+    for pc, at in enumerate(editor.body):
+        source = at.sources[0] if at.opcode == "mov" else None
+        if isinstance(source, Sym) and source.name in moved:
+            address = editor.knob_address(knob(source), 64)
+            editor.body[pc] = instruction("ld.param.u64", at.operands[0], address, guard=at.guard)
+        elif moved and at.opcode != "bra":
+            editor.body[pc] = replace(at, operands=tuple(map(relocated, at.operands)))

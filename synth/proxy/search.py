@@ -1,0 +1,184 @@
+"""Finds a cheap plan that agrees with a much larger one from the same profile."""
+
+import contextlib
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from synth.errors import DeadlockError, KernelFault
+from synth.gpus import Gpu
+from synth.proxy import cuts
+from synth.proxy.cuts import Cut
+from synth.proxy.measuring import Laboratory, RunawayError, Weighted
+from synth.proxy.representatives import Population, choose
+from synth.proxy.specimen import Specimen
+from synth.proxy.steering import make_safe, settle_draws
+
+REFERENCE_INSTRUCTIONS = 1.5e9
+"""What the references of all strata may simulate together, in thread instructions."""
+
+_SEARCH_INSTRUCTIONS = 2e9
+_LAUNCH_SHARE = 0.3
+_CUT_SHARE = 0.7
+"""The parts of the error bound for sampling launches, and for that and the cuts together. The
+rest is left for what no search can see: how drawn data differs from the program's."""
+
+_PANEL_SLACK = 2.5
+_FLOOR = 1e7
+"""About the cost of a cut launch that needs the whole machine, in thread instructions."""
+
+_FAILURES = (KernelFault, DeadlockError, RunawayError)
+
+
+@dataclass(frozen=True)
+class Part:
+    weighted: Weighted
+    launches: float
+    """How many mean launches of its stratum it stands for."""
+    repeats: int = 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    parts: list[Part]
+    cut_error: float
+    """In IPC, against the references."""
+    panel_error: float | None
+    """Of the cuts alone, on the changed machine."""
+
+
+def changed_machine(gpu: Gpu) -> Gpu:
+    """A cut that is right by luck is unlikely to stay right when all of these move."""
+    return gpu.changed(
+        {
+            "sm.count": max(gpu.sm.count * 4 // 5, 1),
+            "sm.scheduler": "gto" if gpu.sm.scheduler == "lrr" else "lrr",
+            "dram.clock_mhz": gpu.dram.clock_mhz * 0.6,
+        }
+    )
+
+
+class Search:
+    def __init__(self, specimens: list[list[Specimen]], laboratory: Laboratory) -> None:
+        """`specimens` has a list for each kernel."""
+        self.specimens, self.laboratory, self.gpu = specimens, laboratory, laboratory.gpu
+        self.all = [each for kernel in specimens for each in kernel]
+        budget = _even_cap([each.call.thread_instructions for each in self.all])
+        self.references = {each: self._reference(each, budget) for each in self.all}
+        self.cycles = {s: laboratory.cycles(w, self.gpu) for s, w in self.references.items()}
+        self.total = sum(each.stratum.launches * self.cycles[each] for each in self.all)
+
+    def _reference(self, specimen: Specimen, budget: float) -> Weighted:
+        settle_draws(specimen, self.laboratory)
+        while True:
+            cut = cuts.reference(specimen, specimen.wave(self.gpu), budget)
+            try:
+                weighted = self.laboratory.weigh(specimen, cut)
+                weighted = weighted or self.laboratory.weigh(specimen, Cut(warmth=cut.warmth))
+            except _FAILURES as error:
+                make_safe(specimen, specimen.variant(cut.trials[0]), error)
+            else:
+                assert weighted
+                return weighted
+
+    def _attempt(self, specimen: Specimen, cut: Cut) -> Weighted | None:
+        with contextlib.suppress(*_FAILURES):
+            return self.laboratory.weigh(specimen, cut)
+        return None
+
+    def _error(self, weighted: Weighted, gpu: Gpu) -> float:
+        try:
+            wanted = self.laboratory.cycles(self.references[weighted.specimen], gpu)
+            return abs(self.laboratory.cycles(weighted, gpu) / wanted - 1)
+        except _FAILURES:
+            return math.inf
+
+    def _cut_error(self, parts: list[Part]) -> float:
+        cycles = sum(p.launches * self.laboratory.cycles(p.weighted, self.gpu) for p in parts)
+        return abs(self.total / cycles - 1)
+
+    def all_levers(self, max_error: float) -> Plan:
+        populations = [
+            Population(
+                np.array([each.stratum.launches for each in kernel]),
+                np.array(
+                    [each.stratum.warp_instructions / each.stratum.launches for each in kernel]
+                ),
+                np.array([self.cycles[each] for each in kernel]),
+                np.array([_likely_cost(self.references[each].cost) for each in kernel]),
+            )
+            for kernel in self.specimens
+        ]
+        choices = choose(populations, _LAUNCH_SHARE * max_error * self.total)
+        chosen = {
+            kernel[index]: launches
+            for kernel, choice in zip(self.specimens, choices, strict=True)
+            for index, launches in choice.weights.items()
+        }
+        allowed = _CUT_SHARE * max_error - sum(each.error for each in choices) / self.total
+        shares = {s: launches * self.cycles[s] / self.total for s, launches in chosen.items()}
+        roots = sum(map(math.sqrt, shares.values()))
+        panel = changed_machine(self.gpu)
+        parts = []
+        for specimen, share in shares.items():
+            # Whatever takes little of the time can afford to be further off.
+            bound = min(allowed / (math.sqrt(share) * roots), 0.5)
+            budget = _SEARCH_INSTRUCTIONS * math.sqrt(share) / roots
+            parts.append(Part(self._cheapest(specimen, bound, panel, budget), chosen[specimen]))
+        panel_error = sum(
+            shares[p.weighted.specimen] * self._error(p.weighted, panel) for p in parts
+        )
+        return Plan(parts, self._cut_error(parts), panel_error)
+
+    def _cheapest(self, specimen: Specimen, bound: float, panel: Gpu, budget: float) -> Weighted:
+        reference, wave = self.references[specimen], specimen.wave(self.gpu)
+        stop = self.laboratory.spent + budget
+        near_misses: list[tuple[float, Weighted]] = []
+        for cut in cuts.candidates(specimen, wave):
+            too_dear = cuts.nominal_cost(specimen, cut, wave) >= reference.cost
+            if too_dear or self.laboratory.spent > stop:
+                break
+            if (weighted := self._attempt(specimen, cut)) is None:
+                continue
+            miss = self._error(weighted, self.gpu) / bound
+            if miss <= 1:
+                miss = self._error(weighted, panel) / bound / _PANEL_SLACK
+                if miss <= 1:
+                    return weighted
+                miss = min(miss, 1 + miss / 100)
+            near_misses.append((miss, weighted))
+        # The reference is right, and is the answer if it is a real saving or nothing came near.
+        saves = 8 * reference.cost <= specimen.workshop.profile.thread_instructions
+        miss, nearest = min(near_misses, key=lambda each: each[0], default=(math.inf, reference))
+        return reference if miss > 1 / _CUT_SHARE and saves or math.isinf(miss) else nearest
+
+    def loops_only(self, max_error: float, trip_factor: float | None) -> Plan:
+        """The published method: every launch and block runs, with fewer trips."""
+        longest = max(cuts.trips_of(each) for each in self.all)
+        factors = [2.0**n for n in range(math.ceil(math.log2(longest)), -1, -1)]
+        for factor in [trip_factor] if trip_factor else factors:
+            parts = [self._with_fewer_trips(each, factor) for each in self.all]
+            if self._cut_error(parts) <= _CUT_SHARE * max_error:
+                break
+        return Plan(parts, self._cut_error(parts), None)
+
+    def _with_fewer_trips(self, specimen: Specimen, factor: float) -> Part:
+        trips = cuts.trips_of(specimen)
+        keep = max(trips / factor - 1.01, 0) / (trips - 1) if trips > 1 and factor > 1 else 1.0
+        weighted = self._attempt(specimen, Cut(keeps=(keep,))) or self.references[specimen]
+        return Part(weighted, specimen.stratum.launches, specimen.stratum.launches)
+
+
+def _likely_cost(whole: float) -> float:
+    return min(whole, _FLOOR + whole / 50)
+
+
+def _even_cap(sizes: list[int]) -> float:
+    """The cap on each that makes them sum to the references' budget."""
+    left = REFERENCE_INSTRUCTIONS
+    for index, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - index) > left:
+            return left / (len(sizes) - index)
+        left -= size
+    return REFERENCE_INSTRUCTIONS

@@ -1,0 +1,154 @@
+"""A stratum's sampled launch, and the steps that run some part of it."""
+
+import struct
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from synth.gpus import Gpu, blocks_per_sm
+from synth.profile.schema import Call, Profile, Stratum, Table
+from synth.proxy import cache_state
+from synth.proxy.layout import Layout
+from synth.proxy.rewrite import Changes, Variant, rewrite
+from synth.proxy.rewrite.anatomy import Anatomy
+from synth.proxy.rewrite.blocks import STEP
+from synth.proxy.rewrite.draws import ADDRESS
+from synth.proxy.rewrite.trips import DROP
+from synth.proxy.script import BlockSample, Place, Run, Step, Upload
+
+
+@dataclass(frozen=True)
+class Warmth:
+    """How much of the cache state is restored beyond what copies can do."""
+
+    dirty: bool = False
+    predecessors: int = 0
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One timed launch."""
+
+    waves: int = 0
+    """Zero for the whole grid."""
+    remainder: bool = False
+    spread: bool = False
+    keep: float = 1.0
+    """The fraction of the cut loops' trips."""
+    warmth: Warmth = Warmth()
+
+
+class Workshop:
+    """What all the specimens of one profile share."""
+
+    def __init__(self, profile: Profile, gpu: Gpu) -> None:
+        self.profile, self.gpu = profile, gpu
+        # Twice the capacity displaces all else, whatever the replacement policy.
+        self.layout = Layout(profile, 2 * gpu.l2.size)
+        self.anatomies = [Anatomy(each) for each in profile.kernels]
+        self._variants: dict[tuple[int, str], Variant] = {}
+        self._plain: dict[int, Variant] = {}
+
+    def variant(self, call: Call, stratum: Stratum | None, changes: Changes) -> Variant:
+        """Rewritings that come out the same are one kernel."""
+        made = rewrite(self.anatomies[call.kernel], call, stratum, changes)
+        text = made.kernel.as_module() + repr(made.knobs)
+        return self._variants.setdefault((call.kernel, text), made)
+
+    def repeat(self, call: Call) -> Run:
+        """An earlier launch, as it was."""
+        if call.kernel not in self._plain:
+            self._plain[call.kernel] = self.variant(call, None, Changes())
+        return self.run(call, self._plain[call.kernel])
+
+    def run(self, call: Call, variant: Variant, keep: float = 1.0) -> Run:
+        size = variant.kernel.param_bytes
+        params = bytearray(bytes.fromhex(call.params).ljust(size, b"\0")[:size])
+        pointers = [
+            (each.param_offset, self.layout.offset(each.buffer) + each.offset)
+            for each in call.pointers
+        ]
+        for name, offset in variant.knobs.items():
+            if name.startswith(ADDRESS):
+                pointers.append((offset, self.layout.offset(int(name.removeprefix(ADDRESS)))))
+            elif name == DROP:
+                struct.pack_into("<I", params, offset, min(int((1 - keep) * 2**32), 2**32 - 1))
+        return Run(
+            variant.kernel,
+            self.profile.kernels[call.kernel].registers,
+            call.grid,
+            call.block,
+            call.dynamic_shared_bytes,
+            bytes(params),
+            tuple(pointers),
+        )
+
+
+class Specimen:
+    def __init__(self, workshop: Workshop, stratum: Stratum, least_trips: float) -> None:
+        self.workshop, self.stratum, self._least_trips = workshop, stratum, least_trips
+        self.sample = stratum.samples[0]
+        self.call = self.sample.call
+        self.anatomy = workshop.anatomies[self.call.kernel]
+        self.blocks = self.call.grid[0] * self.call.grid[1] * self.call.grid[2]
+        self.mean_instructions = stratum.thread_instructions / stratum.launches
+        self._variants: dict[Changes, Variant] = {}
+        self.set_draws(Changes(drawn_loops=self.anatomy.unbounded_loops))
+
+    def set_draws(self, draws: Changes) -> None:
+        stratum, loops = self.stratum, self.anatomy.loops
+        self.draws = draws
+        self.cuttable_loops = self.anatomy.loops_to_cut(
+            stratum, draws.drawn_loops, self._least_trips
+        )
+        inside = {block for header in self.cuttable_loops for block in loops[header].blocks}
+        work = sum(each.threads * each.instructions for each in stratum.nodes if each.pc in inside)
+        self.share_of_cut_loops = min(work / stratum.thread_instructions, 1)
+
+    def wave(self, gpu: Gpu) -> int:
+        threads = self.call.block[0] * self.call.block[1] * self.call.block[2]
+        shared = self.anatomy.kernel.shared_bytes + self.call.dynamic_shared_bytes
+        return gpu.sm.count * blocks_per_sm(gpu, threads, self.anatomy.profile.registers, shared)
+
+    def variant(self, trial: Trial) -> Variant:
+        cut = frozenset(self.cuttable_loops if trial.keep < 1 else ())
+        changes = replace(self.draws, cut_loops=cut, sampled=trial.waves > 0, spread=trial.spread)
+        if changes not in self._variants:
+            self._variants[changes] = self.workshop.variant(self.call, self.stratum, changes)
+        return self._variants[changes]
+
+    @cached_property
+    def uploads(self) -> list[Upload]:
+        return [self._upload(table, number) for number, table in enumerate(self.sample.tables)]
+
+    def _upload(self, table: Table, number: int) -> Upload:
+        layout, symbols = self.workshop.layout, self.anatomy.kernel.symbols
+        place = Place(layout.offset(table.address))
+        for buffer in self.call.buffers:
+            variable = symbols.get(buffer.symbol or "")
+            inside = 0 <= table.address - buffer.address < buffer.size
+            if inside and variable and variable.space == "const":
+                place = Place(table.address - buffer.address, variable.name)
+        targets = (
+            column.origin + column.unit * column.highest
+            for stretch in table.stretches
+            for column in stretch.columns
+            if column.pointers
+        )
+        return Upload(place, table, 1000 * number, layout.shift(next(targets, table.address)))
+
+    def run(self, trial: Trial) -> Run:
+        variant = self.variant(trial)
+        run = self.workshop.run(self.call, variant, trial.keep)
+        if not trial.waves:
+            return run
+        sample = BlockSample(trial.waves, 0, trial.remainder, variant.knobs.get(STEP))
+        return replace(run, sample=sample)
+
+    def prepare(self, warmth: Warmth, first: bool) -> list[Step]:
+        """What comes before a timed launch. Tables that it can't write are uploaded once."""
+        steps: list[Step] = [each for each in self.uploads if first or each.table.written]
+        steps += cache_state.restore(self.sample, self.workshop.layout, warmth.dirty)
+        return steps + [self.workshop.repeat(each) for each in self.predecessors(warmth)]
+
+    def predecessors(self, warmth: Warmth) -> tuple[Call, ...]:
+        return self.sample.predecessors[-warmth.predecessors :] if warmth.predecessors else ()

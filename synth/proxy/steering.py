@@ -1,0 +1,183 @@
+"""Decides which branches, trips and addresses must be drawn inside a kernel.
+
+At first all that data steers is left to the drawn tables, which adds no instruction. A sample of
+blocks is then profiled, and each site that strays from the DFSG is drawn, if that helps.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from synth.emulator.device import Launch, Progress
+from synth.errors import DeadlockError, KernelFault, SynthError
+from synth.jit import Array
+from synth.profile import counters as c
+from synth.profile.dfsg import mean
+from synth.profile.observer import observe
+from synth.profile.reuse import new_stack
+from synth.profile.watchlist import Watchlist
+from synth.proxy.measuring import Laboratory, RunawayError, limited
+from synth.proxy.rewrite import Changes, Variant
+from synth.proxy.rewrite.editor import ADDED
+from synth.proxy.script import Step
+from synth.proxy.specimen import Specimen, Trial
+
+_SAMPLE_INSTRUCTIONS = 8e6
+_CLOSE_ENOUGH = 0.04
+_SUSPECT = 0.12
+_MAX_TRIES = 12
+_WARPS, _THREADS, _TAKEN, _DIVERGENT, _TRANSACTIONS = range(5)
+
+
+class _Counter:
+    """The engine that counts a sample of blocks."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+
+    def launch(self, launch: Launch) -> None:
+        watchlist = Watchlist(launch.program)
+        counters = observe(launch, watchlist, new_stack(), self.progress)
+        columns = [c.WARPS, c.ACTIVE, c.EXECUTED, c.DIVERGENT, c.DIVERGENT]
+        counts = counters.instructions[:, columns].astype(float)
+        counts[:, _TRANSACTIONS] = 0
+        passes = counters.accesses[:, [c.SECTORS, c.BANK_PASSES]].sum(axis=1)
+        counts[watchlist.sites, _TRANSACTIONS] = passes
+        self.per_block: Array = counts / launch.blocks
+
+    def copied(self, address: int, size: int, to_device: bool) -> None:
+        pass
+
+
+def settle_draws(specimen: Specimen, laboratory: Laboratory) -> float:
+    """Sets the specimen's draws, and returns how far its counts then are from the profile's."""
+    stratum = specimen.stratum
+    if not any(each.steered for each in (*stratum.guards, *stratum.accesses)):
+        return 0.0
+    wanted = _profiled(specimen)
+    best, seen = _observed(specimen, laboratory)
+    tried: set[Changes] = set()
+    while best > _CLOSE_ENOUGH and len(tried) < _MAX_TRIES:
+        current = specimen.draws
+        options = (each for each in _suspects(specimen, wanted, seen) if each not in tried)
+        if (option := next(options, None)) is None:
+            break
+        tried.add(option)
+        specimen.set_draws(option)
+        distance, counts = _observed(specimen, laboratory)
+        if distance < best - 0.01:
+            best, seen = distance, counts
+        else:
+            specimen.set_draws(current)
+    return best
+
+
+def _profiled(specimen: Specimen) -> Array:
+    """The original's counts for each instruction, for one block."""
+    stratum = specimen.stratum
+    counts = np.zeros((len(specimen.anatomy.kernel.body), _TRANSACTIONS + 1))
+    for node in stratum.nodes:
+        counts[node.pc : node.pc + node.instructions, :_DIVERGENT] = node.warps, *[node.threads] * 2
+    for guard in stratum.guards:
+        counts[guard.pc, [_TAKEN, _DIVERGENT]] = guard.taken_threads, guard.divergent_warps
+    for access in stratum.accesses:
+        counts[access.pc, _TRANSACTIONS] = access.sectors + access.bank_passes
+    return counts / stratum.blocks
+
+
+def _observed(specimen: Specimen, laboratory: Laboratory) -> tuple[float, Array]:
+    """The distance from the profile, and the counts by original pc."""
+    each_block = specimen.call.thread_instructions / specimen.blocks
+    blocks = max(int(_SAMPLE_INSTRUCTIONS / each_block), 8)
+    trial = Trial(waves=1, spread=True)
+    while True:
+        variant, run = specimen.variant(trial), specimen.run(trial)
+        counter = _Counter(limited(blocks * each_block, laboratory.progress))
+        fresh = laboratory.load(specimen)
+        steps: list[Step] = [each for each in specimen.uploads if fresh or each.table.written]
+        try:
+            laboratory.bench.perform([*steps, run], laboratory.gpu, counter, wave=blocks)
+            break
+        except (KernelFault, DeadlockError, RunawayError) as error:
+            make_safe(specimen, variant, error)
+    wanted = _profiled(specimen)
+    seen, own = np.zeros_like(wanted), variant.origins != ADDED
+    seen[variant.origins[own]] = counter.per_block[own]
+    columns = [_WARPS, _THREADS, _TRANSACTIONS]
+    misfit = np.abs(seen - wanted)[:, columns].sum(axis=0) / (wanted[:, columns].sum(axis=0) + 1e-9)
+    added = counter.per_block[~own, _WARPS].sum() / wanted[:, _WARPS].sum()
+    return float(misfit.mean() + added / 4), seen
+
+
+def _suspects(specimen: Specimen, wanted: Array, seen: Array) -> Iterator[Changes]:
+    """The draws with one more site that misbehaves. Causes come before their effects."""
+    stratum, anatomy, draws = specimen.stratum, specimen.anatomy, specimen.draws
+
+    def differs(pc: int, column: int, base: int) -> bool:
+        theirs, ours = (each[pc, column] / (each[pc, base] + 1e-9) for each in (wanted, seen))
+        scale = max(theirs, ours)
+        if column == _TAKEN:
+            scale = min(scale, 1 - min(theirs, ours))
+        elif column == _DIVERGENT:
+            scale = 1
+        return bool(seen[pc, base] and abs(theirs - ours) > _SUSPECT * scale + 1e-6)
+
+    busy = wanted[:, _WARPS] + seen[:, _WARPS] > 1e-3 * wanted[:, _WARPS].max()
+    options: list[tuple[int, Changes]] = []
+    for guard in stratum.guards:
+        pc = guard.pc
+        strays = differs(pc, _TAKEN, _THREADS) or differs(pc, _DIVERGENT, _WARPS)
+        if guard.steered and busy[pc] and strays and pc not in anatomy.exit_branches:
+            options.append((pc, replace(draws, drawn_guards=draws.drawn_guards | {pc})))
+    for loop in stratum.loops:
+        exits = anatomy.steered_exits(anatomy.loops[loop.header])
+        if mean(loop.by_warp) and any(differs(pc, _TAKEN, _THREADS) for pc in exits):
+            options.append(
+                (exits[0], replace(draws, drawn_loops=draws.drawn_loops | {loop.header}))
+            )
+    # The accesses of an unrolled loop misbehave together, and help only together.
+    strayed = {
+        each.pc
+        for each in stratum.accesses
+        if each.steered and busy[each.pc] and differs(each.pc, _TRANSACTIONS, _WARPS)
+    } - {pc for pc, _ in draws.drawn_addresses}
+    if strayed:
+        drawn = draws.drawn_addresses | {(pc, _window(specimen, pc)) for pc in strayed}
+        options.append((len(wanted), replace(draws, drawn_addresses=drawn)))
+    return (each for _, each in sorted(options, key=lambda pair: pair[0]) if each != draws)
+
+
+def _window(specimen: Specimen, pc: int) -> float:
+    """The fraction of its range that a block uses, judged by how far apart its reuses are."""
+    access = next(each for each in specimen.stratum.accesses if each.pc == pc)
+    reused = np.cumsum(access.reuse[:-1])
+    if not access.reuse or reused[-1] < access.reuse[-1] or not reused[-1]:
+        return 1.0
+    extent = specimen.sample.steered_ranges.get(pc) or access
+    distance = 1024 << int(np.searchsorted(reused, 0.75 * reused[-1]))
+    return min(distance / (extent.high - extent.low), 1.0)
+
+
+def make_safe(specimen: Specimen, variant: Variant, error: SynthError) -> None:
+    """Draws what made a rewritten kernel fail, or raises if nothing more can be drawn."""
+    stratum, anatomy, draws = specimen.stratum, specimen.anatomy, specimen.draws
+    pc = int(variant.origins[error.pc]) if isinstance(error, KernelFault) else ADDED
+    ran = {each.pc for each in stratum.accesses} - {pc for pc, _ in draws.drawn_addresses}
+    guards = {each.pc for each in stratum.guards if each.steered} - anatomy.exit_branches
+    loops = {header for header, loop in anatomy.loops.items() if anatomy.steered_exits(loop)}
+    if pc in ran:
+        safer = replace(
+            draws, drawn_addresses=draws.drawn_addresses | {(pc, _window(specimen, pc))}
+        )
+    elif pc != ADDED and guards - draws.drawn_guards:
+        # It took a path that the original never did.
+        never = {
+            g.pc for g in stratum.guards if g.steered == "launch"
+        } & guards - draws.drawn_guards
+        safer = replace(draws, drawn_guards=draws.drawn_guards | (never or guards))
+    else:
+        safer = replace(draws, drawn_loops=frozenset(loops), drawn_guards=frozenset(guards))
+    if safer == draws:
+        raise SynthError(f"no proxy can be made, since a rewritten kernel fails: {error}")
+    specimen.set_draws(safer)

@@ -1,0 +1,224 @@
+"""Profile, synthesize, simulate, score and shrink.
+
+`input` is a `.cu`, `.c` or `.cpp` program, or a built one, and `args` are its own arguments.
+`flags` go to nvcc, and `nvcc` chooses another than the wheel's. The program prints to `stdout`,
+a real file, which by default is ours. Failures raise a `SynthError`, and leave earlier output whole.
+"""
+
+import contextlib
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TextIO
+
+from synth.documents import write_whole
+from synth.frontend import Toolkit
+from synth.gpus import Gpu
+from synth.profile.file import load_profile, profile_text
+from synth.profile.profiler import Profiler
+from synth.profile.schema import Profile
+from synth.proxy.emit import register_counter
+from synth.proxy.manifest import Manifest, Method, load_manifest, shortfall
+from synth.proxy.synthesis import Settings, synthesize_files
+from synth.timing.simulator import Simulator
+from synth.workflow import options
+from synth.workflow.options import StrPath
+from synth.workflow.progress import OnProgress, stage
+from synth.workflow.results import Profiled, Scored, Simulated, Synthesized
+from synth.workflow.running import Finished, Invocation, replay, run_program
+from synth.workflow.scoring import compare, simulate_proxy, summarize
+
+DEFAULT_GPU = "rtx2060"
+DEFAULT_MAX_ERROR = 0.02
+
+
+def profile(
+    input: StrPath,
+    output: StrPath | None = None,
+    *,
+    args: Sequence[str] = (),
+    gpu: StrPath | Gpu = DEFAULT_GPU,
+    flags: Sequence[str] = (),
+    nvcc: StrPath | None = None,
+    stdout: TextIO | None = None,
+    on_progress: OnProgress | None = None,
+) -> Profiled:
+    """Runs the program on the emulator, and writes its profile to `output` if that is given."""
+    path = Path(output) if output else None
+    if path:
+        options.check_file(path, Path(input))
+    invocation = _invocation(input, args, flags, nvcc, stdout)
+    with _profiled(invocation, options.machine(gpu), on_progress) as (made, finished):
+        if path:
+            write_whole({path: profile_text(made)})
+    return Profiled(
+        profile=made,
+        path=path,
+        launches=made.launches,
+        thread_instructions=made.thread_instructions,
+        warp_instructions=made.warp_instructions,
+        notes=finished.notes,
+    )
+
+
+def synthesize(
+    profile: StrPath | Profile,
+    output: StrPath,
+    *,
+    gpu: StrPath | Gpu = DEFAULT_GPU,
+    method: Method | None = None,
+    max_error: float = DEFAULT_MAX_ERROR,
+    trip_factor: float | None = None,
+    nvcc: StrPath | None = None,
+    on_progress: OnProgress | None = None,
+) -> Synthesized:
+    """Writes a proxy to the folder `output`, from the profile alone."""
+    settings, folder = options.settings(method, max_error, trip_factor), Path(output)
+    options.check_folder(folder)
+    loaded = profile if isinstance(profile, Profile) else load_profile(Path(profile))
+    manifest, files = _proxy(loaded, options.machine(gpu), settings, _toolkit(nvcc), on_progress)
+    write_whole({folder / name: text for name, text in files.items()})
+    why = shortfall(manifest.cut_error, max_error, manifest.instruction_reduction)
+    return Synthesized(
+        folder=folder,
+        cut_error=manifest.cut_error,
+        instruction_reduction=manifest.instruction_reduction,
+        met=why is None,
+        shortfall=why,
+        manifest=manifest,
+    )
+
+
+def simulate(
+    input: StrPath,
+    *,
+    args: Sequence[str] = (),
+    gpu: StrPath | Gpu = DEFAULT_GPU,
+    flags: Sequence[str] = (),
+    nvcc: StrPath | None = None,
+    stdout: TextIO | None = None,
+    on_progress: OnProgress | None = None,
+) -> Simulated:
+    """Runs the program on the built-in cycle-level simulator."""
+    simulator = Simulator(options.machine(gpu), stage(on_progress, "Simulating"))
+    invocation = _invocation(input, args, flags, nvcc, stdout)
+    with run_program(invocation, simulator.gpu, simulator) as finished:
+        return summarize(simulator, finished.notes)
+
+
+def score(
+    input: StrPath,
+    proxy: StrPath,
+    *,
+    args: Sequence[str] = (),
+    gpu: StrPath | Gpu = DEFAULT_GPU,
+    flags: Sequence[str] = (),
+    nvcc: StrPath | None = None,
+    stdout: TextIO | None = None,
+    on_progress: OnProgress | None = None,
+) -> Scored:
+    """Simulates the program and the proxy in the folder `proxy`, and compares them."""
+    folder, machine = Path(proxy), options.machine(gpu)
+    manifest = load_manifest(folder)
+    measured = simulate_proxy(folder / "proxy.cu", manifest, machine, _toolkit(nvcc), on_progress)
+    original = simulate(
+        input,
+        args=args,
+        gpu=machine,
+        flags=flags,
+        nvcc=nvcc,
+        stdout=stdout,
+        on_progress=on_progress,
+    )
+    return compare(original, *measured, manifest, folder)
+
+
+def shrink(
+    input: StrPath,
+    output: StrPath,
+    *,
+    args: Sequence[str] = (),
+    gpu: StrPath | Gpu = DEFAULT_GPU,
+    method: Method | None = None,
+    max_error: float = DEFAULT_MAX_ERROR,
+    trip_factor: float | None = None,
+    flags: Sequence[str] = (),
+    nvcc: StrPath | None = None,
+    stdout: TextIO | None = None,
+    on_progress: OnProgress | None = None,
+) -> Scored:
+    """Profiles the program, writes its profile and a proxy to the folder `output`, and scores it."""
+    settings, folder = options.settings(method, max_error, trip_factor), Path(output)
+    options.check_folder(folder)
+    machine, invocation = options.machine(gpu), _invocation(input, args, flags, nvcc, stdout)
+    with (
+        _profiled(invocation, machine, on_progress) as (made, finished),
+        _simulating(finished, machine, made.thread_instructions, on_progress) as original,
+        tempfile.TemporaryDirectory(prefix="synth-") as scratch,
+    ):
+        manifest, files = _proxy(made, machine, settings, invocation.toolkit, on_progress)
+        source = Path(scratch, "proxy.cu")
+        write_whole({source: files[source.name]})
+        measured = simulate_proxy(source, manifest, machine, invocation.toolkit, on_progress)
+        scored = compare(original.result(), *measured, manifest, folder)
+    files["profile.json"] = profile_text(made)
+    write_whole({folder / name: text for name, text in files.items()})
+    return scored
+
+
+def _toolkit(nvcc: StrPath | None) -> Toolkit:
+    return Toolkit.find(Path(nvcc) if nvcc else None)
+
+
+def _invocation(
+    input: StrPath,
+    args: Sequence[str],
+    flags: Sequence[str],
+    nvcc: StrPath | None,
+    stdout: TextIO | None,
+) -> Invocation:
+    return Invocation(Path(input), tuple(map(str, args)), flags, _toolkit(nvcc), stdout)
+
+
+@contextlib.contextmanager
+def _profiled(
+    invocation: Invocation, gpu: Gpu, on_progress: OnProgress | None
+) -> Iterator[tuple[Profile, Finished]]:
+    profiler = Profiler(stage(on_progress, "Profiling"))
+    with run_program(invocation, gpu, profiler) as finished:
+        made = profiler.profile(finished.name, invocation.args, finished.compiler, gpu.name)
+        del profiler
+        yield made, finished
+
+
+def _proxy(
+    profile: Profile, gpu: Gpu, settings: Settings, toolkit: Toolkit, on_progress: OnProgress | None
+) -> tuple[Manifest, dict[str, str]]:
+    progress = stage(on_progress, "Searching")
+    return synthesize_files(profile, gpu, settings, register_counter(toolkit, gpu), progress)
+
+
+@contextlib.contextmanager
+def _simulating(
+    finished: Finished, gpu: Gpu, total: int, on_progress: OnProgress | None
+) -> Iterator[Future[Simulated]]:
+    """Simulates the original on another core, while the search goes on without it."""
+    advance, abandoned = stage(on_progress, "Simulating the original", total), threading.Event()
+
+    def progress(instructions: int) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        advance(instructions)
+
+    def run() -> Simulated:
+        simulator = Simulator(gpu, progress)
+        replay(finished.recording, gpu, simulator)
+        return summarize(simulator, finished.notes)
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(run)
+        finally:
+            abandoned.set()

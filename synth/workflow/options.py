@@ -1,0 +1,52 @@
+"""The arguments that several calls of the API share."""
+
+import math
+import os
+from pathlib import Path
+
+from synth.errors import OutputError, UsageError
+from synth.gpus import Gpu, load_gpu
+from synth.proxy.manifest import FILE_NAME, Method
+from synth.proxy.synthesis import Settings
+
+type StrPath = str | os.PathLike[str]
+
+
+def machine(gpu: StrPath | Gpu) -> Gpu:
+    return gpu if isinstance(gpu, Gpu) else load_gpu(os.fspath(gpu))
+
+
+def settings(method: Method | None, max_error: float, trip_factor: float | None) -> Settings:
+    if not 0 < max_error < 1:
+        raise UsageError(f"the error bound is a fraction between 0 and 1, not {max_error:g}")
+    if method not in (None, "all", "loops"):
+        raise UsageError(f"the method is `all` or `loops`, not `{method}`")
+    if trip_factor is not None and not 1 <= trip_factor < math.inf:
+        raise UsageError(f"the trip factor must be at least 1, not {trip_factor:g}")
+    if trip_factor is not None and method == "all":
+        raise UsageError("a trip factor sets the cut of the method `loops`, not of `all`")
+    return Settings(method or ("loops" if trip_factor else "all"), max_error, trip_factor)
+
+
+def check_folder(folder: Path) -> None:
+    """Refuses, before any long work, a folder in which a proxy would replace other files."""
+    if folder.exists() and not folder.is_dir():
+        raise OutputError(f"cannot write the proxy to {folder}: it is not a folder")
+    if not (folder / FILE_NAME).exists() or "kernel-synth" not in _start_of(folder / FILE_NAME):
+        names = ("Makefile", "README.md", "proxy.cu", "proxy.cl", "proxy_host.c", FILE_NAME)
+        if taken := [name for name in names if (folder / name).exists()]:
+            raise OutputError(
+                f"{folder} holds a {taken[0]} that is no proxy's; name another folder"
+            )
+
+
+def check_file(path: Path, input: Path) -> None:
+    if path.is_dir():
+        raise OutputError(f"cannot write {path}: it is a folder")
+    if path.exists() and input.exists() and path.samefile(input):
+        raise OutputError(f"cannot write {path}: it is the input")
+
+
+def _start_of(path: Path) -> str:
+    with path.open(errors="replace") as file:
+        return file.read(100)
