@@ -1,8 +1,7 @@
 """Replacements for the instructions that stock GPGPU-Sim refuses, or gives wrong values for.
 
 An instruction that it gets wrong only in rounding, or at the edge of its range, is left alone:
-the original runs there with the same flaw and the same timing. Integer division is left alone
-too, but a divisor of zero kills the simulator, so the caller must see that there is none.
+the original runs there with the same flaw and the same timing.
 """
 
 import functools
@@ -30,6 +29,18 @@ def is_exact(at: Instruction) -> bool:
     replacement = _Replacement(at, RegisterPool(dict.fromkeys((*at.reads, *at.writes), 64)))
     replacement.add(at)
     return replacement.exact
+
+
+def guard_divisor(at: Instruction, registers: RegisterPool) -> list[Instruction] | None:
+    """For an integer division, the same with a divisor of zero made one; otherwise None.
+
+    Zero kills the simulator. This costs an instruction, so it is for divisors that data decides.
+    """
+    if at.opcode not in ("div", "rem") or at.types[0].is_float or isinstance(at.sources[1], Imm):
+        return None
+    divisor = registers.new(at.types[0].bits)
+    raised = instruction(f"max.u{at.types[0].bits}", divisor, at.operands[2], 1)
+    return [replace(raised, where=at.where), replace(at, operands=(*at.operands[:2], divisor))]
 
 
 @dataclass
@@ -430,5 +441,6 @@ _RULES: dict[str, _Rule] = {
     "shfl": _shuffle,
     "vote": _vote,
     "fence": _fence,
+    "printf": lambda out, at: out.approximate("mov.u32", at.operands[0], 0),
     "trap": lambda out, _at: out.emit("exit"),
 }

@@ -14,6 +14,7 @@ from synth.frontend import Toolkit
 from synth.gpus import blocks_per_sm
 from synth.proxy.emit import emit, parse_output, register_counter
 from synth.proxy.script import Script
+from synth.ptx.portable import guard_divisor
 from tests.proxy import test_emit_forms as forms
 from tests.proxy import test_emit_scripts as scripts
 from tests.proxy.test_emit_scripts import GPU, HEADER
@@ -68,6 +69,11 @@ def test_every_form_runs_once_substituted_and_exact_ones_have_their_value(tmp_pa
     wrong = forms.differing(forms.EVERY_FORM, arena, expected)
     assert [each for each in wrong if each not in forms.forms(forms.ONLY_RUN)] == []
     assert counted(log) == scripts.thread_instructions(script)
+
+
+def test_a_guarded_division_by_zero_runs(tmp_path):
+    script = forms.forms_script(forms.DIVISIONS, lambda each: forms.portable(each, guard_divisor))
+    np.testing.assert_array_equal(run(script, tmp_path)[1], scripts.perform(script)[0])
 
 
 def test_ballast_and_launch_bounds_give_the_originals_occupancy(tmp_path):

@@ -8,8 +8,8 @@ import pytest
 from synth.proxy.script import Place, Script, Upload
 from synth.ptx.kernel import RegisterPool, assemble
 from synth.ptx.opcodes import OPCODES
-from synth.ptx.portable import is_exact, substitute
-from synth.ptx.syntax import Label
+from synth.ptx.portable import guard_divisor, is_exact, substitute
+from synth.ptx.syntax import Label, Reg, instruction
 from tests.proxy import test_emit_scripts as scripts
 
 THREADS = 32
@@ -124,10 +124,10 @@ def forms_kernel(text):
     return scripts.kernel("forms", f"{_OPENING}{body} ret; }}")
 
 
-def portable(kernel):
+def portable(kernel, replacement=substitute):
     registers, statements = RegisterPool(kernel.registers), []
     for each in kernel.statements():
-        statements += (not isinstance(each, Label) and substitute(each, registers)) or [each]
+        statements += (not isinstance(each, Label) and replacement(each, registers)) or [each]
     return assemble(kernel.name, kernel.params, kernel.variables, registers, statements)
 
 
@@ -149,8 +149,8 @@ EVERY_FORM = ALIKE_EVERYWHERE + NOT_FOR_GPGPUSIM + ONLY_RUN
 
 
 def test_the_forms_cover_the_opcode_table():
-    control = {"bra", "exit"}
-    assert {at.opcode for at in forms_kernel(EVERY_FORM).body} == set(OPCODES) - control
+    others = {"bra", "exit", "printf"}
+    assert {at.opcode for at in forms_kernel(EVERY_FORM).body} == set(OPCODES) - others
 
 
 def test_exact_substitutes_leave_the_same_values():
@@ -177,3 +177,17 @@ def test_a_substitute_keeps_the_guard_the_results_and_the_dependences():
         assert writes >= set(at.writes), at
         assert reads >= set(at.reads) or ignores_a_source, at
         assert len(parts) <= 4 or at.opcode in ("lop3", "setp"), at
+
+
+def test_a_proxy_does_not_print():
+    call = instruction("printf", Reg("%r0"), Reg("%d1"), Reg("%d2"))
+    assert [str(each) for each in substitute(call, RegisterPool())] == ["mov.u32 %r0, 0;"]
+
+
+DIVISIONS = "div.s32 r, a, b | rem.u64 R, A, B | div.u32 r, a, s | rem.s64 R, A, R"
+
+
+def test_a_guarded_division_differs_only_where_it_was_by_zero():
+    original, _ = scripts.perform(forms_script(DIVISIONS))
+    guarded, _ = scripts.perform(forms_script(DIVISIONS, lambda k: portable(k, guard_divisor)))
+    assert differing(DIVISIONS, guarded, original) == forms(DIVISIONS)[2:]
