@@ -1,5 +1,7 @@
 """Handlers for loads, stores and atomics."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -69,10 +71,33 @@ class _Access:
         spaces = {"shared": shared, "local": local, "generic": generic}
         return spaces.get(self.handler.at.space or "", field("memory"))
 
-    def pointers(self, index: int) -> Any:
-        """Where each lane's element of a vector is."""
-        host = self.host + index * self.type.bits // 8
-        return self.builder.inttoptr(host.handle, ir.VectorType(POINTER, LANES))
+    @contextlib.contextmanager
+    def each_lane(self) -> Iterator[tuple[Any, Any]]:
+        """A loop over the lanes that touch memory, in order. Gives the lane and its pointer.
+
+        This beats the host's gathers and scatters, which cost as much for one lane as for all.
+        """
+        handler, builder = self.handler, self.builder
+        hosts = _spill(self.vectors, self.host)
+        before, loop = builder.block, builder.append_basic_block()
+        after = builder.append_basic_block()
+        builder.cbranch(handler.is_set(self.lanes), loop, after)
+        builder.position_at_end(loop)
+        remaining = builder.phi(I32)
+        lane = builder.zext(builder.cttz(remaining, I1(1)), I64)
+        yield lane, builder.load(self.of_lane(hosts, lane, U64), typ=POINTER)
+        rest = builder.and_(remaining, builder.sub(remaining, I32(1)))
+        remaining.add_incoming(self.lanes, before)
+        remaining.add_incoming(rest, builder.block)
+        builder.cbranch(handler.is_set(rest), loop, after)
+        builder.position_at_end(after)
+
+    def of_lane(self, array: Any, lane: Any, type_: Type) -> Any:
+        return self.handler.offset(array, self.builder.mul(lane, I64(type_.bits // 8)))
+
+    def copy_element(self, to: Any, source: Any) -> None:
+        bits = self.builder.load(source, typ=ir.IntType(self.type.bits), align=1)
+        self.builder.store(bits, to, align=1)
 
     def strided(self, stride: int) -> tuple[Any, Any]:
         """Whether lanes are `stride` bytes apart, and if so where lane 0 would be."""
@@ -83,7 +108,7 @@ class _Access:
         return regular, self.builder.inttoptr(origin, POINTER)
 
     def masked(self, name: str, type_: Any, place: Any, *arguments: Any) -> Any:
-        result = type_ if name in ("load", "gather") else ir.VoidType()
+        result = type_ if name == "load" else ir.VoidType()
         return self.vectors.intrinsic(f"masked.{name}", [type_, place.type], result, *arguments)
 
     def finish(self) -> None:
@@ -127,7 +152,7 @@ def load(handler: Handler) -> None:
     access, builder = _Access(handler), handler.builder
     type_, mask = access.type, access.mask.handle
     vector = handler.vectors.vector(type_)
-    stray = handler.uniform(handler.warp_field("stray_fill"), type_).handle
+    fill = handler.uniform(handler.warp_field("stray_fill"), type_)
     done = builder.append_basic_block()
 
     def deliver(values: list[Value]) -> None:
@@ -135,18 +160,21 @@ def load(handler: Handler) -> None:
             handler.write(index, value)
         builder.branch(done)
 
-    # Gathers are slow, and most accesses are to consecutive words or to one.
+    # Most accesses are to consecutive words or to one.
     if _width(handler) == 1:
         consecutive, first = access.strided(type_.bits // 8)
         with builder.if_then(consecutive):
-            loaded = access.masked("load", vector, first, first, I32(1), mask, stray)
+            loaded = access.masked("load", vector, first, first, I32(1), mask, fill.handle)
             deliver([handler.vectors.value(type_, loaded)])
     same, first = access.strided(0)
     with builder.if_then(builder.and_(same, handler.is_set(access.lanes))):
         deliver(_load_uniform(handler, first))
-    places = map(access.pointers, range(_width(handler)))
-    gathered = (access.masked("gather", vector, each, each, I32(1), mask, stray) for each in places)
-    deliver([handler.vectors.value(type_, each) for each in gathered])
+    arrays = [_spill(handler.vectors, fill) for _ in range(_width(handler))]
+    with access.each_lane() as (lane, pointer):
+        for index, array in enumerate(arrays):
+            source = handler.offset(pointer, index * type_.bits // 8)
+            access.copy_element(access.of_lane(array, lane, type_), source)
+    deliver([handler.vectors.value(type_, builder.load(each, typ=vector)) for each in arrays])
     builder.position_at_end(done)
     access.finish()
 
@@ -154,16 +182,18 @@ def load(handler: Handler) -> None:
 def store(handler: Handler) -> None:
     access, builder = _Access(handler), handler.builder
     vector, mask = handler.vectors.vector(access.type), access.mask.handle
-    values = [handler.read(index, access.type).handle for index in range(_width(handler))]
+    values = [handler.read(index, access.type) for index in range(_width(handler))]
     done = builder.append_basic_block()
     if len(values) == 1:
         consecutive, first = access.strided(access.type.bits // 8)
         with builder.if_then(consecutive):
-            access.masked("store", vector, first, values[0], first, I32(1), mask)
+            access.masked("store", vector, first, values[0].handle, first, I32(1), mask)
             builder.branch(done)
-    for index, value in enumerate(values):
-        places = access.pointers(index)
-        access.masked("scatter", vector, places, value, places, I32(1), mask)
+    arrays = [_spill(handler.vectors, each) for each in values]
+    with access.each_lane() as (lane, pointer):
+        for index, array in enumerate(arrays):
+            to = handler.offset(pointer, index * access.type.bits // 8)
+            access.copy_element(to, access.of_lane(array, lane, access.type))
     builder.branch(done)
     builder.position_at_end(done)
     access.finish()
@@ -174,34 +204,19 @@ def atomic(handler: Handler) -> None:
     access, builder, vectors = _Access(handler), handler.builder, handler.vectors
     first = len(handler.at.destinations)
     operands = [handler.read(first + n, access.type) for n in range(len(handler.at.sources))]
-    spilled = [_spill(vectors, each) for each in (access.host, *operands, operands[0])]
+    arrays = [_spill(vectors, each) for each in operands]
     one = Vectors(builder, 1, I1(1))
-
-    before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
-    builder.cbranch(handler.is_set(access.lanes), loop, after)
-    builder.position_at_end(loop)
-    remaining = builder.phi(I32)
-    lane = builder.zext(builder.cttz(remaining, I1(1)), I64)
-
-    def of_lane(array: Any, type_: Type) -> Any:
-        return handler.offset(array, builder.mul(lane, I64(type_.bits // 8)))
 
     def fetch(pointer: Any) -> Value:
         return one.value(access.type, builder.load(pointer, typ=one.vector(access.type), align=1))
 
-    target = builder.load(of_lane(spilled[0], U64), typ=POINTER)
-    old = fetch(target)
-    own = [fetch(of_lane(array, access.type)) for array in spilled[1:-1]]
-    builder.store(evaluate(handler.at, one, [old, *own])[0].handle, target, align=1)
-    builder.store(old.handle, of_lane(spilled[-1], access.type), align=1)
-    rest = builder.and_(remaining, builder.sub(remaining, I32(1)))
-    remaining.add_incoming(access.lanes, before)
-    remaining.add_incoming(rest, loop)
-    builder.cbranch(handler.is_set(rest), loop, after)
-
-    builder.position_at_end(after)
+    with access.each_lane() as (lane, target):
+        old, places = fetch(target), [access.of_lane(each, lane, access.type) for each in arrays]
+        (new,) = evaluate(handler.at, one, [old, *map(fetch, places)])
+        builder.store(new.handle, target, align=1)
+        builder.store(old.handle, places[0], align=1)
     if first:
-        olds = builder.load(spilled[-1], typ=vectors.vector(access.type))
+        olds = builder.load(arrays[0], typ=vectors.vector(access.type))
         handler.write(0, vectors.value(access.type, olds))
     access.finish()
 

@@ -1,11 +1,32 @@
 """How a warp's addresses fall into sectors and banks."""
 
-from synth.emulator.state import LANES
-from synth.jit import Array, inlined, internal, trailing_zeros
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from synth.emulator.state import LANES, register_at
+from synth.jit import Array, inlined, internal, popcount, trailing_zeros
 
 SECTOR_BYTES = 32
 BANKS = 32
 _SECTOR_SHIFT = 5
+_WORD_SHIFT = 2
+
+
+def _zeroed_typer(_context: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        words = cgutils.alloca_once(builder, ir.ArrayType(ir.IntType(32), BANKS), zfill=True)
+        return builder.ptrtoint(words, ir.IntType(64))
+
+    return numba.int64(), generate
+
+
+_zeroed_words = cast(Callable[[], int], intrinsic(_zeroed_typer))
+"""The address of a word for each bank, on the calling function's stack."""
 
 
 @internal
@@ -44,34 +65,27 @@ def bank_conflicts(addresses: Array, mask: int, access_bytes: int) -> int:
     """
     if not mask:
         return 0
-    first = addresses[trailing_zeros(mask)] >> 2
+    first = addresses[trailing_zeros(mask)] >> _WORD_SHIFT
     lowest = highest = first
     for lane in range(LANES):
-        word = addresses[lane] >> 2 if mask >> lane & 1 else first
+        word = addresses[lane] >> _WORD_SHIFT if mask >> lane & 1 else first
         lowest, highest = min(lowest, word), max(highest, word)
     if highest - lowest < BANKS:
         return 1
-    # Each pass serves one word of every bank, and every lane that wants that word.
-    passes = 0
+    # For each bank, the lanes that were the first to want one of its words.
+    askers = register_at(_zeroed_words()).lanes
+    passes, highest, previous = 1, lowest - 1, lowest - 1
     while mask:
-        passes += 1
-        served, banks, pending = 0, 0, mask
-        while pending:
-            lane = trailing_zeros(pending)
-            pending &= pending - 1
-            word = addresses[lane] >> 2
-            if not banks >> (word & BANKS - 1) & 1:
-                banks |= 1 << (word & BANKS - 1)
-                served |= 1 << lane
-            elif _served(addresses, served, word):
-                mask &= ~(1 << lane)
-        mask &= ~served
+        lane = trailing_zeros(mask)
+        mask &= mask - 1
+        word = addresses[lane] >> _WORD_SHIFT
+        if word == previous:
+            continue
+        previous, bank = word, word & BANKS - 1
+        others = numba.int64(askers[bank]) if word <= highest else 0
+        while others and addresses[trailing_zeros(others)] >> _WORD_SHIFT != word:
+            others &= others - 1
+        if not others:
+            askers[bank] |= 1 << lane
+            passes, highest = max(passes, popcount(askers[bank])), max(highest, word)
     return passes
-
-
-@inlined
-def _served(addresses: Array, lanes: int, word: int) -> bool:
-    same = 0
-    for lane in range(LANES):
-        same |= (addresses[lane] >> 2 == word) << lane
-    return same & lanes != 0

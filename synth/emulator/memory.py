@@ -1,6 +1,7 @@
 """Device memory: one sparse mapping, in which a device address is an offset."""
 
 import bisect
+import contextlib
 import hashlib
 import mmap
 from dataclasses import dataclass
@@ -56,7 +57,8 @@ class Memory:
         self.ends[allocation.address] = allocation.end
         self.live_bytes += size
         self._extents = None
-        self._advise(mmap.MADV_HUGEPAGE, allocation, _HUGE_PAGE)
+        with contextlib.suppress(OSError):  # the host may have no huge pages
+            self._advise(mmap.MADV_HUGEPAGE, allocation, _HUGE_PAGE)
         return allocation
 
     def free(self, address: int) -> None:

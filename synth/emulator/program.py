@@ -98,7 +98,8 @@ class Program:
             op["space"] = _SPACES.get(at.space, Space.GLOBAL)
             op["writes_memory"] = effect(at) is not Effect.LOAD
         if effect(at) is Effect.BARRIER:
-            op["barrier"] = next((_BARRIERS[m] for m in at.modifiers if m in _BARRIERS), 0)
+            named = (_BARRIERS[each] for each in at.modifiers if each in _BARRIERS)
+            op["barrier"] = next(named, Barrier.SYNC)
         decoded = [self._operand(*each) for each in operands]
         op["operands"][: len(decoded)] = [value for _, value in decoded]
         slots = tuple(slot for slot, _ in decoded)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from synth.errors import UnsupportedError
 from synth.ptx.kernel import Kernel
-from synth.ptx.opcodes import OPCODES, Effect, effect, evaluate, source_types
+from synth.ptx.opcodes import OPCODES, Effect, Timing, effect, evaluate, source_types
 from synth.ptx.syntax import SINK, Address, Instruction, Reg, Sym
 from synth.ptx.types import PRED, TYPES, U32, Type
 from synth.ptx.values import Value
@@ -12,19 +12,26 @@ from synth.ptx.values import Value
 _MALFORMED = "its operands are malformed"
 _INTEGER_ONLY = {"rem", "and", "or", "xor", "shl", "shr", "mul_hi", "popcount", "clz"}
 _ANY_NUMBER = {"add", "sub", "mul", "div", "min", "max"}
-_problems_by_form: dict[tuple[object, ...], str | None] = {}
+_TAKE_PREDICATES = {"mov", "and", "or", "xor", "not", "vote", "bar", "barrier"}
+
+type _Signature = tuple[Type, ...]
+"""The types of the destinations, and then of the sources."""
+
+_forms: dict[tuple[object, ...], _Signature | str] = {}
 
 
 def check_instruction(kernel: Kernel, pc: int) -> None:
     at = kernel.body[pc]
     form = at.opcode, at.modifiers, len(at.destinations), len(at.sources)
-    if form not in _problems_by_form:
-        _problems_by_form[form] = _form_problem(at)
-    if problem := _problems_by_form[form] or (not _operands_fit(kernel, at) and _MALFORMED):
+    if form not in _forms:
+        _forms[form] = _signature_or_problem(at)
+    found = _forms[form]
+    if isinstance(found, str) or not _operands_fit(kernel, at, found):
+        problem = found if isinstance(found, str) else _MALFORMED
         raise UnsupportedError(f"{kernel.describe(pc)}: {problem}")
 
 
-def _form_problem(at: Instruction) -> str | None:
+def _signature_or_problem(at: Instruction) -> _Signature | str:
     opcode, unsupported = OPCODES.get(at.opcode), f"the instruction {at.mnemonic} is not supported"
     if opcode is None:
         return unsupported
@@ -36,33 +43,50 @@ def _form_problem(at: Instruction) -> str | None:
         return _MALFORMED
     if (at.space or set(opcode.operands) & set("tfwm")) and not at.types:
         return f"{unsupported} without a type"
-    if at.space and (PRED in at.types or (at.space in ("const", "param") and at.opcode != "ld")):
+    writes_read_only = at.space in ("const", "param") and effect(at) is not Effect.LOAD
+    if writes_read_only or (PRED in at.types and at.opcode not in _TAKE_PREDICATES):
+        return unsupported
+    if opcode.timing is Timing.SFU and not at.types[-1].is_float:
         return unsupported
     try:
-        results = _count_results(at)
+        sources = source_types(at)
+        results = _result_types(at, sources)
     except LookupError, TypeError, ZeroDivisionError:
         # A meaning fails so when a mode is missing, or the types are not the opcode's.
         return unsupported
-    return None if results == len(at.destinations) else _MALFORMED
+    return (*results, *sources) if len(results) == len(at.destinations) else _MALFORMED
 
 
-def _count_results(at: Instruction) -> int:
-    backend, types = _Types(), source_types(at)
-    if effect(at) is Effect.ATOMIC:
-        evaluate(at, backend, [backend.constant(each, 0) for each in (types[0], *types)])
-        return int(at.opcode == "atom")
-    if at.space:
-        width = 8 * at.access_bytes // at.types[-1].bits
-        if len(types) != (width if at.opcode == "st" else 0):
+def _result_types(at: Instruction, sources: list[Type]) -> list[Type]:
+    backend = _Types()
+    values = [backend.constant(each, 0) for each in sources]
+    match effect(at):
+        case Effect.ATOMIC:
+            evaluate(at, backend, [values[0], *values])
+            if at.access_bytes * 8 != sources[0].bits:
+                raise TypeError
+            return sources[: at.opcode == "atom"]
+        case Effect.LOAD:
+            return [at.types[-1]] * (8 * at.access_bytes // at.types[-1].bits)
+        case Effect.STORE if sum(each.bits for each in sources) != 8 * at.access_bytes:
             raise TypeError
-        return 0 if at.opcode == "st" else width
-    if effect(at) is Effect.PRINT or "red" in at.modifiers:
-        return 1
-    return len(evaluate(at, backend, [backend.constant(each, 0) for each in types]))
+        case Effect.BARRIER if "red" in at.modifiers:
+            if len(sources) < 2 or {"popc", "and", "or"}.isdisjoint(at.modifiers):
+                raise TypeError
+            return [U32 if "popc" in at.modifiers else PRED]
+        case Effect.BARRIER if not {"popc", "and", "or"}.isdisjoint(at.modifiers):
+            raise TypeError
+        case Effect.PRINT:
+            return [U32]
+    return [each.type for each in evaluate(at, backend, values)]
 
 
-def _operands_fit(kernel: Kernel, at: Instruction) -> bool:
+def _operands_fit(kernel: Kernel, at: Instruction, signature: _Signature) -> bool:
     registers = kernel.registers
+    for each, type_ in zip((*at.destinations, *at.sources), signature, strict=True):
+        bits = registers.get(each.name) if isinstance(each, Reg) else None
+        if bits and (bits == 1) != (type_ == PRED):
+            return False
     if at.guard and registers.get(at.guard.name) != 1:
         return False
     if not all(isinstance(each, Reg) and not each.negated for each in at.destinations):
@@ -83,7 +107,7 @@ def _operands_fit(kernel: Kernel, at: Instruction) -> bool:
         start = kernel.symbols[base.name].offset + base.offset + addresses[0].offset
         return 0 <= start <= kernel.param_bytes - at.access_bytes
     if effect(at) is Effect.BARRIER and at.destinations:
-        return registers.get(str(at.destinations[0])) == (32 if "popc" in at.modifiers else 1)
+        return registers.get(str(at.destinations[0])) == signature[0].bits
     return True
 
 
@@ -131,4 +155,6 @@ class _Types:
         return self.constant(U32, 0)
 
     def permute(self, value: Value, lane: Value) -> Value:
+        if value.type.bits != 32:
+            raise TypeError
         return value

@@ -130,7 +130,8 @@ class _Linker:
                 case Label():
                     self.output.append(Label(str(scope[item.name])))
                 case Location():
-                    frame.source_line = self.module.source_line(item) or frame.source_line
+                    line = self.module.source_line(item, called=frame.caller is not None)
+                    frame.source_line = line or frame.source_line
                 case Variable(space="local") if frame.subroutine and not frame.caller:
                     scope[item.name] = self.stack.add_local(frame.subroutine, item)
                 case Variable() | Registers():

@@ -55,10 +55,10 @@ class Module:
         """Whether this is a function, even if its body is elsewhere."""
         return name in self._addresses
 
-    def source_line(self, location: Location) -> str | None:
+    def source_line(self, location: Location, called: bool) -> str | None:
         """None within a function from a library's header, whose caller's line says more."""
         known = location.line and location.file in self.files
-        if not known or (location.inlined and location.file in self._headers):
+        if not known or ((called or location.inlined) and location.file in self._headers):
             return None
         return f"{self.files[location.file]}:{location.line}"
 

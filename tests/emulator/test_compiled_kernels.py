@@ -131,7 +131,9 @@ def test_a_failed_assertion_names_its_line(cuda, ptx):
 )
 def test_refusal_names_the_feature_and_spares_other_kernels(device, ptx, kernel, feature):
     module = device.load(ptx)
-    with pytest.raises(UnsupportedError, match=f"kernel {kernel}.*{feature}"):
+    with pytest.raises(
+        UnsupportedError, match=rf"kernel {kernel}, (PTX line |kernels.cu:)\d+.*{feature}"
+    ):
         module.program(kernel)
     assert module.program("pointers").kernel.name == "pointers"
 

@@ -28,6 +28,18 @@ def test_vectors_and_sign_extension(run):
     assert (out.reshape(32, 4) == source.reshape(32, 4)[:, ::-1]).all()
 
 
+@pytest.mark.parametrize("type_", ["s8", "u8", "s16", "u16", "s32", "u64"])
+@pytest.mark.parametrize("stride", [0, 1, 2])
+def test_a_wide_register_is_loaded_and_stored_in_each_width(run, type_, stride):
+    source = np.arange(-32, 32).astype(f"{'i' if type_[0] == 's' else 'u'}{int(type_[1:]) // 8}")
+    body = f"""mad.wide.u32 d0, %t, {stride * source.itemsize}, 0; add.u64 d1, d0, %a;
+        ld.global.{type_} d2, [d1]; mad.wide.u32 d1, %t, 8, %b; st.global.u64 [d1], d2;
+        add.u64 d1, d0, %c; st.global.{type_} [d1], d2;"""
+    run(body, source, wide := np.zeros(32, np.int64), copy := np.zeros_like(source))
+    assert (wide == source[stride * LANE].astype(np.int64)).all()
+    assert (copy == np.where(np.isin(np.arange(64), stride * LANE), source, 0)).all()
+
+
 def test_dynamic_shared_memory_follows_static(run):
     body = """.shared .u32 fixed; st.u32 [fixed], 1; st.u32 [rest+4], 20; ld.shared.u32 r0, [fixed];
         ld.shared.u32 r1, [rest+4]; add.u32 r0, r0, r1; st.global.u32 [%a], r0;"""
