@@ -1,5 +1,6 @@
 """Describes the contents of a steering buffer by statistics, from which a like one can be drawn."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,7 +75,7 @@ def fit_table(
         ends = [records * (part + 1) // parts for part in range(parts)]
         stretches = tuple(
             Stretch(records=end - start, columns=tuple(each.column(start, end) for each in fields))
-            for start, end in zip([0, *ends], ends, strict=False)
+            for start, end in itertools.pairwise([0, *ends])
         )
     return Table(
         address=span.low,
@@ -200,5 +201,5 @@ def _distribution(values: Array) -> Distribution:
     edges = np.unique(np.concatenate(bounds).astype(int)).tolist()
     return tuple(
         (_CERTAIN * end // len(values), int(ordered[start]), int(ordered[end - 1]))
-        for start, end in zip(edges, edges[1:], strict=False)
+        for start, end in itertools.pairwise(edges)
     )

@@ -1,6 +1,7 @@
 """Runs a launch and counts what its traces show."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from synth.profile.watchlist import Watchlist
 from synth.ptx.meanings.addresses import LOCAL_WINDOW, PARAM_WINDOW
 
 _ADDRESS, _OWNER = range(2)
+# Numba makes a float of signed and unsigned integers together.
+_signed = cast(Callable[[int], int], np.int64)
 
 
 class _Scratch(NamedTuple):
@@ -41,7 +44,9 @@ def observe(
     warps, loops, sites = len(scheduler.resident.warps), len(counters.trips), len(counters.accesses)
     scratch = _Scratch(
         np.zeros((warps, loops, LANES), np.uint32),
-        *(_zeros(warps, loops) for _ in range(3)),
+        _zeros(warps, loops),
+        _zeros(warps, loops),
+        _zeros(warps, loops),
         _zeros(warps, sites, 2),
         _zeros(sites, 2),
         _zeros(warps, len(watchlist.steered)),
@@ -97,8 +102,8 @@ def _observe(
             if watch.skip:
                 step += watch.skip
                 continue
-            active = np.int64(warp.steps[step, state.ACTIVE])
-            executed = np.int64(warp.steps[step, state.EXECUTED])
+            active = _signed(warp.steps[step, state.ACTIVE])
+            executed = _signed(warp.steps[step, state.EXECUTED])
             step += 1
             _count_lanes(counters.instructions[pc], watch.guarded, active, executed)
             outcome = 1 + (executed != 0)
@@ -218,7 +223,7 @@ def _leave_loop(counters: Counters, scratch: _Scratch, warp: int, loop: int, lan
     trips = scratch.lane_trips[warp, loop]
     scratch.in_loop[warp, loop] &= ~lanes
     while lanes:
-        count, alike = np.int64(trips[trailing_zeros(lanes)]), 0
+        count, alike = _signed(trips[trailing_zeros(lanes)]), 0
         for lane in range(LANES):
             alike |= (trips[lane] == count) << lane
         alike &= lanes

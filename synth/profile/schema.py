@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from synth.errors import SynthError
+from synth.ptx.flow import Flow
 from synth.ptx.kernel import Kernel
 from synth.ptx.link import link
 from synth.ptx.module import Module
@@ -49,8 +50,8 @@ class Guard(Part):
     """A conditional branch, or any other instruction with a predicate."""
 
     pc: Count
-    warps: Count
-    threads: Count
+    warps: PositiveInt
+    threads: PositiveInt
     taken_threads: Count
     taken_warps: Count
     """Warps in which at least one lane passed."""
@@ -168,7 +169,7 @@ class Call(Part):
     pointers: tuple[Pointer, ...]
     buffers: tuple[Buffer, ...]
     """The allocations and variables that it names or touches."""
-    thread_instructions: Count
+    thread_instructions: PositiveInt
 
 
 class Range(Part):
@@ -216,6 +217,21 @@ class Stratum(Part):
     samples: Annotated[tuple[Sample, ...], Field(min_length=1)]
     """The most typical first."""
 
+    def fits(self, flow: Flow) -> bool:
+        """Whether each count is of something that the code has."""
+        body, headers = dict(enumerate(flow.kernel.body)), {each.header for each in flow.loops}
+        nodes = {each.pc for each in self.nodes}
+        return (
+            all(len(flow.blocks.get(each.pc, ())) == each.instructions for each in self.nodes)
+            and all(
+                each.source in nodes and flow.graph.has_edge(each.source, each.target)
+                for each in self.edges
+            )
+            and all(each.pc in body and body[each.pc].guard for each in self.guards)
+            and all(each.pc in body and body[each.pc].accesses_memory for each in self.accesses)
+            and all(each.header in headers for each in self.loops)
+        )
+
 
 class KernelProfile(Part):
     name: str
@@ -253,10 +269,8 @@ class KernelProfile(Part):
             length = len(self.code.body)
         except SynthError as error:
             raise ValueError(str(error)) from None
-        pcs = [
-            each.pc for part in self.strata for each in (*part.nodes, *part.guards, *part.accesses)
-        ]
-        if len(self.source_lines) != length or max(pcs, default=0) >= length:
+        flow = Flow(self.code)
+        if len(self.source_lines) != length or not all(each.fits(flow) for each in self.strata):
             raise ValueError("the counts are not those of this kernel")
         return self
 

@@ -14,31 +14,38 @@ from synth.ptx.module import Module
 from synth.rendering import render
 
 _THREADS = 128
-_STORES = 8
-_BLOCK_BYTES = _THREADS * _STORES * SECTOR_BYTES
-_SLICES = 4
+_SLICES = 8
 """Ranges that one launch touched together are replayed in turns, a slice at a time."""
+
+_LEAST_BYTES = _THREADS * _SLICES * SECTOR_BYTES
+_MOST_RANGES = 6
 
 
 @functools.cache
-def _dirtying_kernel() -> Kernel:
-    text = render("dirty.ptx.j2", threads=_THREADS, stores=_STORES, sector_bytes=SECTOR_BYTES)
-    return link(Module(text), "synth_warm_up")
+def _sweeping_kernel(written: tuple[bool, ...]) -> Kernel:
+    shape = {"threads": _THREADS, "slices": _SLICES, "sector_bytes": SECTOR_BYTES}
+    return link(Module(render("warm_up.ptx.j2", written=written, **shape)), "synth_warm_up")
 
 
-def _dirty(offset: int, size: int) -> list[Step]:
-    """Stores to every sector, except for a remainder that is too small to matter."""
-    start = -(-offset // SECTOR_BYTES) * SECTOR_BYTES
-    blocks = (offset + size - start) // _BLOCK_BYTES
-    if blocks <= 0:
-        return []
-    shape = (blocks, 1, 1), (_THREADS, 1, 1)
-    return [Run(_dirtying_kernel(), 16, *shape, 0, struct.pack("<Q", 0), ((0, start),))]
+def _sweep(ranges: list[Range]) -> Run:
+    """Stores to each sector of the written ranges of the arena, and loads the rest in between."""
+    ranges = sorted(ranges, key=lambda each: each.written)
+    slices = [(each.high - each.low) // (_SLICES * SECTOR_BYTES) for each in ranges]
+    return Run(
+        _sweeping_kernel(tuple(each.written for each in ranges)),
+        registers=16,
+        grid=(-(-max(slices) // _THREADS), 1, 1),
+        block=(_THREADS, 1, 1),
+        dynamic_shared_bytes=0,
+        params=b"".join(struct.pack("<2Q", 0, each * SECTOR_BYTES) for each in slices),
+        pointers=tuple((16 * n, each.low - each.low % 4) for n, each in enumerate(ranges)),
+    )
 
 
 def first_launch(layout: Layout) -> list[Step]:
     """A process's first launch is slow on GPGPU-Sim, unless one has touched memory before it."""
-    return _dirty(layout.spare_offset, _BLOCK_BYTES)
+    start = layout.spare_offset
+    return [_sweep([Range(low=start, high=start + _LEAST_BYTES, written=True)])]
 
 
 def _newest(sample: Sample, budget: int) -> list[list[Range]]:
@@ -68,26 +75,31 @@ def restore(sample: Sample, layout: Layout, dirty: bool) -> list[Step]:
     steps: list[Step] = [Warm(layout.spare_offset, layout.spare_bytes)] * (
         stale > SECTOR_BYTES * len(known) and not covered
     )
-    for event in events:
+    dirtied = dirty_events(sample, layout) if dirty else []
+    for age, event in enumerate(events, -len(events)):
         size = sum(each.high - each.low for each in event)
         turns = _SLICES if len(event) > 1 and 4 * size > layout.spare_bytes else 1
         for turn, each in itertools.product(range(turns), event):
             low, high = (each.low + (each.high - each.low) * n // turns for n in (turn, turn + 1))
             if high > low:
                 steps.append(Warm(layout.offset(each.low) + low - each.low, high - low))
-    if dirty:
-        for each in dirty_ranges(sample, layout):
-            steps += _dirty(layout.offset(each.low), each.high - each.low)
+        if -age <= len(dirtied) and dirtied[age]:
+            steps.append(_sweep(dirtied[age]))
     return steps
 
 
-def dirty_ranges(sample: Sample, layout: Layout) -> list[Range]:
-    """The written ranges that can still be in L2, apart from those that hold a table."""
-    recent = (each for event in _newest(sample, layout.spare_bytes // 2) for each in event)
-    return [
-        each
-        for each in recent
-        if each.written
-        and each.high - each.low > _BLOCK_BYTES + SECTOR_BYTES
-        and not any(t.address < each.high and each.low < t.address + t.size for t in sample.tables)
-    ]
+def dirty_events(sample: Sample, layout: Layout) -> list[list[Range]]:
+    """For each event that can still be in L2, the ranges of the arena to sweep, if any."""
+
+    def in_arena(each: Range) -> Range:
+        # A table must keep its values, so it stays clean.
+        drawn = any(t.address < each.high and each.low < t.address + t.size for t in sample.tables)
+        shift = layout.shift(each.low)
+        return Range(low=each.low + shift, high=each.high + shift, written=each.written > drawn)
+
+    events = []
+    for event in _newest(sample, layout.spare_bytes // 2):
+        largest = sorted(event, key=lambda each: each.low - each.high)[:_MOST_RANGES]
+        ranges = [in_arena(each) for each in largest if each.high - each.low >= _LEAST_BYTES]
+        events.append(ranges if any(each.written for each in ranges) else [])
+    return events

@@ -2,15 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+import statistics
 from dataclasses import dataclass, replace
 
-from synth.proxy.cache_state import dirty_ranges
+from synth.proxy.cache_state import dirty_events
 from synth.proxy.script import BlockSample
-from synth.proxy.specimen import Specimen, Trial, Warmth
+from synth.proxy.specimen import COLD, Specimen, Trial, Warmth
 
 _UNEVEN = 0.03
-"""Blocks whose work varies by more than this fraction may be better sampled across the grid."""
+"""If parts of the grid differ in work by this fraction, blocks may be sampled across it."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Cut:
     keeps: tuple[float, ...] = (1.0,)
     remainder: bool = False
     spread: bool = False
-    warmth: Warmth = Warmth()
+    warmth: Warmth = COLD
 
     def trial(self, waves: int, keep: float) -> Trial:
         return Trial(waves, self.remainder, self.spread, keep, self.warmth)
@@ -49,18 +49,19 @@ def trip_factors(sizes: list[float], wanted: float) -> list[float] | None:
     return [(large - wanted) / (large - small), (wanted - small) / (large - small)]
 
 
-def _ladder(limit: float) -> Iterator[int]:
-    """1, 2, 3, 4, 6, 8, 12 and so on, while under the limit."""
-    sizes = (size for power in itertools.count() for size in (2 << power, 3 << power))
-    return itertools.takewhile(lambda size: size < limit, itertools.chain([1], sizes))
+def _sizes(least: int, whole: float) -> list[tuple[int, ...]]:
+    """Single sizes and pairs, each well under the whole."""
+    ladder = [least << n for n in range(40) if least << n < whole / 1.5]
+    pairs = {(small, n) for n in ladder for small in (least, n // 4, n // 2) if least <= small < n}
+    return [(n,) for n in ladder] + sorted(pair for pair in pairs if sum(pair) < whole)
 
 
-def _warmths(specimen: Specimen) -> list[Warmth]:
-    dirty = {False, bool(dirty_ranges(specimen.sample, specimen.workshop.layout))}
+def warmths(specimen: Specimen) -> list[Warmth]:
+    """From the cheapest to the most faithful."""
+    dirty = {False, any(dirty_events(specimen.sample, specimen.workshop.layout))}
     depths = {min(depth, len(specimen.sample.predecessors)) for depth in (0, 1, 2, 4, 8)}
-    if is_dense(specimen):
-        depths = {0}
-    return [Warmth(*each) for each in itertools.product(sorted(dirty), sorted(depths))]
+    choices = itertools.product([0] if is_dense(specimen) else sorted(depths), sorted(dirty))
+    return [Warmth(dirty, depth) for depth, dirty in choices]
 
 
 def is_dense(specimen: Specimen) -> bool:
@@ -78,23 +79,21 @@ def _keep(trips: int, specimen: Specimen) -> float:
     return (trips - 1.01) / (trips_of(specimen) - 1)
 
 
-def candidates(specimen: Specimen, wave: int) -> list[Cut]:
-    """Every cut worth trying, cheapest first."""
-    waves, trips = specimen.blocks / wave, trips_of(specimen)
-    wave_sizes: list[tuple[int, ...]] = [(0,), *((n,) for n in _ladder(waves - 0.5))]
-    wave_sizes += [(n, 2 * n) for n in _ladder(waves / 2 - 0.5)]
-    keeps: list[tuple[float, ...]] = [(1.0,)]
-    keeps += [(_keep(n, specimen),) for n in _ladder(trips / 1.5) if n > 1]
-    keeps += [(_keep(n, specimen), _keep(2 * n, specimen)) for n in _ladder(trips / 3) if n > 1]
+def _uneven(specimen: Specimen) -> bool:
     work = specimen.stratum.block_work
-    spreads = [False, True] if work.deviation > _UNEVEN * work.mean else [False]
+    return statistics.pstdev(work.by_position) > _UNEVEN * work.mean
+
+
+def candidates(specimen: Specimen, wave: int, warmth: Warmth) -> list[Cut]:
+    """Every cut worth trying, cheapest first."""
+    waves = specimen.blocks / wave
+    keeps = [tuple(_keep(n, specimen) for n in each) for each in _sizes(2, trips_of(specimen))]
     cuts = [
         Cut(sizes, keep, remainder, spread, warmth)
-        for sizes, keep, warmth in itertools.product(wave_sizes, keeps, _warmths(specimen))
-        for spread in (spreads if sizes[0] else [False])
-        # A partial last wave matters only among a few.
-        for remainder in ([False, True] if sizes[0] and waves % 1 and waves < 32 else [False])
-        if sizes[-1] + remainder < waves or not sizes[0]
+        for sizes, keep in itertools.product([(0,), *_sizes(1, waves)], [(1.0,), *keeps])
+        for spread in ([False, True] if sizes[0] and _uneven(specimen) else [False])
+        # A partial last wave matters only among a few, and only a pair can carry it.
+        for remainder in ([False, True] if len(sizes) > 1 and waves % 1 and waves < 32 else [False])
     ]
     return sorted(cuts, key=lambda cut: nominal_cost(specimen, cut, wave))
 
@@ -111,27 +110,27 @@ def trial_cost(specimen: Specimen, trial: Trial, wave: int) -> float:
     share = specimen.share_of_cut_loops
     cost = specimen.call.thread_instructions * blocks / specimen.blocks * (1 - share + share * kept)
     cost += sum(each.thread_instructions for each in specimen.predecessors(trial.warmth))
-    return cost + trial.warmth.dirty * specimen.workshop.layout.spare_bytes / 64
+    return cost + trial.warmth.dirty * specimen.workshop.layout.spare_bytes / 20
 
 
 def reference(specimen: Specimen, wave: int, budget: float) -> Cut:
     """The most faithful cut that the budget allows: the whole launch, if it can be."""
     affordable = [
         each
-        for each in _warmths(specimen)
+        for each in warmths(specimen)
         if sum(call.thread_instructions for call in specimen.predecessors(each)) <= budget / 2
     ]
     whole = Cut(warmth=affordable[-1])
     fraction = budget / specimen.call.thread_instructions
     if fraction >= 1:
         return whole
-    work, waves = specimen.stratum.block_work, specimen.blocks / wave
-    size = max(math.floor(waves * fraction / 3), 1)
+    waves = specimen.blocks / wave
+    size = max(math.floor(waves * fraction / 5), 1)
+    sizes = size, 4 * size if 5 * size <= waves * fraction else 2 * size
     cut = whole
-    if 3 * size + 2 < waves:
-        spread = work.deviation > _UNEVEN * work.mean
-        cut = replace(whole, waves=(size, 2 * size), remainder=True, spread=spread)
-    trips = max(math.floor(trips_of(specimen) * budget / nominal_cost(specimen, cut, wave) / 3), 8)
+    if sum(sizes) + 2 < waves:
+        cut = replace(whole, waves=sizes, remainder=True, spread=_uneven(specimen))
+    trips = max(math.floor(trips_of(specimen) * budget / nominal_cost(specimen, cut, wave) / 4), 4)
     if 6 * trips < trips_of(specimen):
-        cut = replace(cut, keeps=(_keep(trips, specimen), _keep(2 * trips, specimen)))
+        cut = replace(cut, keeps=(_keep(trips, specimen), _keep(3 * trips, specimen)))
     return cut

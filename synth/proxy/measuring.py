@@ -47,7 +47,7 @@ class Laboratory:
     def __init__(self, gpu: Gpu, arena_bytes: int, progress: Progress | None) -> None:
         self.gpu, self.progress = gpu, progress
         self.bench = Bench(arena_bytes)
-        self.spent = 0
+        self.spent = 0.0
         self._loaded: Specimen | None = None
         self._measured: dict[tuple[Specimen, object, Trial, Gpu], Measurement] = {}
 
@@ -70,7 +70,7 @@ class Laboratory:
             cost = sum(each.thread_instructions for each in simulator.launches[1:])
             useful = specimen.variant(trial).original_share(timed.executed)
             self._measured[key] = Measurement(timed.cycles, useful, cost)
-            self.spent += cost
+            self.spent += cost * specimen.effort
         return self._measured[key]
 
     def weigh(self, specimen: Specimen, cut: Cut) -> Weighted | None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from synth.proxy import cuts
 from synth.proxy.cuts import Cut
 from synth.proxy.measuring import Laboratory, RunawayError, Weighted
 from synth.proxy.representatives import Population, choose
-from synth.proxy.specimen import Specimen
+from synth.proxy.specimen import Specimen, Warmth
 from synth.proxy.steering import make_safe, settle_draws
 
-REFERENCE_INSTRUCTIONS = 1.5e9
-"""What the references of all strata may simulate together, in thread instructions."""
+_REFERENCE_EFFORT = 3e9
+_SEARCH_EFFORT = 3e9
+"""What the references, and the candidates, may each simulate: thread instructions, with those
+that use memory counting for more. Counts make the search repeatable, as seconds would not."""
 
-_SEARCH_INSTRUCTIONS = 2e9
 _LAUNCH_SHARE = 0.3
 _CUT_SHARE = 0.7
 """The parts of the error bound for sampling launches, and for that and the cuts together. The
@@ -64,8 +65,8 @@ class Search:
         """`specimens` has a list for each kernel."""
         self.specimens, self.laboratory, self.gpu = specimens, laboratory, laboratory.gpu
         self.all = [each for kernel in specimens for each in kernel]
-        budget = _even_cap([each.call.thread_instructions for each in self.all])
-        self.references = {each: self._reference(each, budget) for each in self.all}
+        budget = _even_cap([each.call.thread_instructions * each.effort for each in self.all])
+        self.references = {each: self._reference(each, budget / each.effort) for each in self.all}
         self.cycles = {s: laboratory.cycles(w, self.gpu) for s, w in self.references.items()}
         self.total = sum(each.stratum.launches * self.cycles[each] for each in self.all)
 
@@ -124,7 +125,7 @@ class Search:
         for specimen, share in shares.items():
             # Whatever takes little of the time can afford to be further off.
             bound = min(allowed / (math.sqrt(share) * roots), 0.5)
-            budget = _SEARCH_INSTRUCTIONS * math.sqrt(share) / roots
+            budget = _SEARCH_EFFORT * math.sqrt(share) / roots
             parts.append(Part(self._cheapest(specimen, bound, panel, budget), chosen[specimen]))
         panel_error = sum(
             shares[p.weighted.specimen] * self._error(p.weighted, panel) for p in parts
@@ -134,24 +135,42 @@ class Search:
     def _cheapest(self, specimen: Specimen, bound: float, panel: Gpu, budget: float) -> Weighted:
         reference, wave = self.references[specimen], specimen.wave(self.gpu)
         stop = self.laboratory.spent + budget
-        near_misses: list[tuple[float, Weighted]] = []
-        for cut in cuts.candidates(specimen, wave):
-            too_dear = cuts.nominal_cost(specimen, cut, wave) >= reference.cost
-            if too_dear or self.laboratory.spent > stop:
+        best, best_price = reference, float(reference.cost)
+        nearest, least_miss = reference, math.inf
+        for cut in cuts.candidates(specimen, wave, self._warmth(specimen, bound)):
+            if cuts.nominal_cost(specimen, cut, wave) >= best_price or self.laboratory.spent > stop:
                 break
             if (weighted := self._attempt(specimen, cut)) is None:
                 continue
             miss = self._error(weighted, self.gpu) / bound
+            if miss < least_miss:
+                nearest, least_miss = weighted, miss
             if miss <= 1:
-                miss = self._error(weighted, panel) / bound / _PANEL_SLACK
-                if miss <= 1:
-                    return weighted
-                miss = min(miss, 1 + miss / 100)
-            near_misses.append((miss, weighted))
-        # The reference is right, and is the answer if it is a real saving or nothing came near.
+                # The bound is for the user's machine. Straying on the other only raises the price.
+                strays = self._error(weighted, panel) / (_PANEL_SLACK * bound)
+                if (price := weighted.cost * max(strays, 1) ** 2) < best_price:
+                    best, best_price = weighted, price
+        # If no cut would do, the reference is right but saves little.
         saves = 8 * reference.cost <= specimen.workshop.profile.thread_instructions
-        miss, nearest = min(near_misses, key=lambda each: each[0], default=(math.inf, reference))
-        return reference if miss > 1 / _CUT_SHARE and saves or math.isinf(miss) else nearest
+        return best if best is not reference or (saves and least_miss > 1 / _CUT_SHARE) else nearest
+
+    def _warmth(self, specimen: Specimen, bound: float) -> Warmth:
+        """The least warm-up with which a small run takes as long as with the reference's."""
+        best, wave = self.references[specimen].cut.warmth, specimen.wave(self.gpu)
+        options = cuts.warmths(specimen)
+        options = options[: options.index(best)]
+        if not options:
+            return best
+        singles = [cut for cut in cuts.candidates(specimen, wave, best) if len(cut.trials) == 1]
+        small = [cut for cut in singles if cuts.nominal_cost(specimen, cut, wave) < _FLOOR]
+        (probe,) = (small[-1] if small else singles[0]).trials
+        with contextlib.suppress(*_FAILURES):
+            wanted = self.laboratory.measure(specimen, probe, self.gpu).cycles
+            for warmth in options:
+                seen = self.laboratory.measure(specimen, replace(probe, warmth=warmth), self.gpu)
+                if abs(seen.cycles / wanted - 1) < bound:
+                    return warmth
+        return best
 
     def loops_only(self, max_error: float, trip_factor: float | None) -> Plan:
         """The published method: every launch and block runs, with fewer trips."""
@@ -174,11 +193,11 @@ def _likely_cost(whole: float) -> float:
     return min(whole, _FLOOR + whole / 50)
 
 
-def _even_cap(sizes: list[int]) -> float:
+def _even_cap(sizes: list[float]) -> float:
     """The cap on each that makes them sum to the references' budget."""
-    left = REFERENCE_INSTRUCTIONS
+    left = _REFERENCE_EFFORT
     for index, size in enumerate(sorted(sizes)):
         if size * (len(sizes) - index) > left:
             return left / (len(sizes) - index)
         left -= size
-    return REFERENCE_INSTRUCTIONS
+    return _REFERENCE_EFFORT

@@ -15,6 +15,8 @@ from synth.proxy.rewrite.draws import ADDRESS
 from synth.proxy.rewrite.trips import DROP
 from synth.proxy.script import BlockSample, Place, Run, Step, Upload
 
+_SECTOR_EFFORT = 50
+
 
 @dataclass(frozen=True)
 class Warmth:
@@ -22,6 +24,9 @@ class Warmth:
 
     dirty: bool = False
     predecessors: int = 0
+
+
+COLD = Warmth()
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Trial:
     spread: bool = False
     keep: float = 1.0
     """The fraction of the cut loops' trips."""
-    warmth: Warmth = Warmth()
+    warmth: Warmth = COLD
 
 
 class Workshop:
@@ -91,6 +96,9 @@ class Specimen:
         self.anatomy = workshop.anatomies[self.call.kernel]
         self.blocks = self.call.grid[0] * self.call.grid[1] * self.call.grid[2]
         self.mean_instructions = stratum.thread_instructions / stratum.launches
+        sectors = sum(each.sectors for each in stratum.accesses)
+        self.effort = 1 + _SECTOR_EFFORT * sectors / stratum.thread_instructions
+        """What simulating one of its instructions takes, where one that only computes takes 1."""
         self._variants: dict[Changes, Variant] = {}
         self.set_draws(Changes(drawn_loops=self.anatomy.unbounded_loops))
 

@@ -53,7 +53,7 @@ class _Counter:
 def settle_draws(specimen: Specimen, laboratory: Laboratory) -> float:
     """Sets the specimen's draws, and returns how far its counts then are from the profile's."""
     stratum = specimen.stratum
-    if not any(each.steered for each in (*stratum.guards, *stratum.accesses)):
+    if not any(g.steered for g in stratum.guards) and not any(a.steered for a in stratum.accesses):
         return 0.0
     wanted = _profiled(specimen)
     best, seen = _observed(specimen, laboratory)

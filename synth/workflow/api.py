@@ -2,7 +2,8 @@
 
 `input` is a `.cu`, `.c` or `.cpp` program, or a built one, and `args` are its own arguments.
 `flags` go to nvcc, and `nvcc` chooses another than the wheel's. The program prints to `stdout`,
-a real file, which by default is ours. Failures raise a `SynthError`, and leave earlier output whole.
+a real file, which by default is ours. Failures raise a `SynthError` and leave earlier
+output whole.
 """
 
 import contextlib
@@ -149,7 +150,7 @@ def shrink(
     stdout: TextIO | None = None,
     on_progress: OnProgress | None = None,
 ) -> Scored:
-    """Profiles the program, writes its profile and a proxy to the folder `output`, and scores it."""
+    """Writes the program's profile and a proxy to the folder `output`, and scores the proxy."""
     settings, folder = options.settings(method, max_error, trip_factor), Path(output)
     options.check_folder(folder)
     machine, invocation = options.machine(gpu), _invocation(input, args, flags, nvcc, stdout)

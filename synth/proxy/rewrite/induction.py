@@ -61,7 +61,7 @@ class Induction:
         return first < pc if ours == theirs else self.flow.dominates(ours, theirs)
 
     def _sole_definition(self, name: str) -> int | None:
-        pcs = self.definitions.get(name, ())
+        pcs = self.definitions.get(name, [])
         plain = len(pcs) == 1 and not self.body[pcs[0]].guard and self._runs_every_trip(pcs[0])
         return pcs[0] if plain else None
 
@@ -81,8 +81,8 @@ class Induction:
         if pc not in self._results:
             at = self.body[pc]
             simple = at.opcode in ("mov", "add", "sub") and len(at.modifiers) == 1
-            sources = [self._value(each, pc) for each in at.sources] if simple else [None]
-            self._results[pc] = _linear(at, sources)
+            sources = [self._value(each, pc) for each in at.sources if simple]
+            self._results[pc] = _linear(at, sources) if simple else None
         return self._results[pc]
 
     def step(self, name: str) -> Sum | None:
