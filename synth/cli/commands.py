@@ -1,0 +1,249 @@
+"""The commands. Each makes one call of the API."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, TextIO
+lazy import importlib.metadata
+
+from typer import Argument, Context, Exit, Option, Typer
+
+import synth
+from synth.cli import options as o
+from synth.cli.outcome import DONE, FAILED, NOT_MET, Outcome
+lazy from synth.cli.progress import progress_bar
+lazy from synth.report.drawing import draw
+lazy from synth.report.extent import Extent
+lazy from synth.report.prerequisites import diagnosed_view
+lazy from synth.report.profile import profiled_view, shown_view
+lazy from synth.report.proxy import scored_view, synthesized_view
+lazy from synth.report.simulation import simulated_view
+lazy from synth.workflow.results import Scored, Synthesized
+
+app = Typer(
+    help="Shrink a CUDA program into a miniature proxy with the same IPC, with no GPU.",
+    epilog="The first run compiles the emulator and the simulator, which can take a minute. Exit "
+    "status: 0 done; 1 the input was refused or failed; 2 wrong usage; 3 a proxy was written, but "
+    "it misses its error bound or is under 2x smaller.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("synth", importlib.metadata.version("kernel-synth"))
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _programs_output(json: bool) -> TextIO:
+    return sys.stderr if json else sys.stdout
+
+
+def _written(result: Scored | Synthesized) -> tuple[int, str | None]:
+    if result.met:
+        return DONE, None
+    return NOT_MET, f"the proxy was written to {result.folder}, but {result.shortfall}"
+
+
+@app.command(cls=o.ProgramCommand)
+def shrink(
+    context: Context,
+    input: o.Input,
+    output: o.Folder,
+    gpu: o.Gpu = o.DEFAULT_GPU,
+    method: o.Method = None,
+    trip_factor: o.TripFactor = None,
+    max_error: o.MaxError = o.DEFAULT_MAX_ERROR,
+    nvcc: o.Nvcc = None,
+    includes: o.Includes = None,
+    defines: o.Defines = None,
+    flags: o.Flags = None,
+    json: o.Json = False,
+) -> Outcome:
+    """Profile a program, synthesize its proxy and score it."""
+    with progress_bar() as on_progress:
+        result = synth.shrink(
+            input,
+            output,
+            args=context.args,
+            gpu=gpu,
+            method=method,
+            max_error=max_error,
+            trip_factor=trip_factor,
+            flags=o.nvcc_flags(includes, defines, flags),
+            nvcc=nvcc,
+            stdout=_programs_output(json),
+            on_progress=on_progress,
+        )
+    return Outcome(result, lambda: scored_view(result), *_written(result))
+
+
+@app.command(cls=o.ProgramCommand)
+def profile(
+    context: Context,
+    input: o.Input,
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The profile.")],
+    gpu: o.Gpu = o.DEFAULT_GPU,
+    nvcc: o.Nvcc = None,
+    includes: o.Includes = None,
+    defines: o.Defines = None,
+    flags: o.Flags = None,
+    json: o.Json = False,
+) -> Outcome:
+    """Run a program on the emulator and write its profile."""
+    with progress_bar() as on_progress:
+        result = synth.profile_program(
+            input,
+            output,
+            args=context.args,
+            gpu=gpu,
+            flags=o.nvcc_flags(includes, defines, flags),
+            nvcc=nvcc,
+            stdout=_programs_output(json),
+            on_progress=on_progress,
+        )
+    return Outcome(result, lambda: profiled_view(result))
+
+
+@app.command()
+def show(
+    file: Annotated[Path, Argument(metavar="FILE", help="A profile, or a proxy's folder.")],
+    kernel: Annotated[
+        str | None, Option(metavar="NAME", help="Only the kernels with this in their name.")
+    ] = None,
+    stratum: Annotated[
+        int | None, Option(metavar="N", help="This stratum, in place of the heaviest.")
+    ] = None,
+    everything: Annotated[
+        bool, Option("--all", help="Every kernel, stratum and row, not only the heaviest.")
+    ] = False,
+    listing: Annotated[
+        bool, Option("--listing", help="Add each basic block's instructions.")
+    ] = False,
+    drawing: Annotated[
+        Path | None,
+        Option("--draw", metavar="FILE", help="Draw the first DFSG as .svg, .png, .pdf or .dot."),
+    ] = None,
+    json: o.Json = False,
+) -> Outcome:
+    """Print a profile's traits, DFSG and memory behaviour."""
+    result = synth.show(file, kernel=kernel, stratum=stratum)
+    if drawing:
+        draw(result, drawing)
+    return Outcome(result, lambda: shown_view(result, Extent(everything, listing), drawing))
+
+
+@app.command()
+def synthesize(
+    file: Annotated[Path, Argument(metavar="FILE", help="A profile.")],
+    output: o.Folder,
+    gpu: o.Gpu = o.DEFAULT_GPU,
+    method: o.Method = None,
+    trip_factor: o.TripFactor = None,
+    max_error: o.MaxError = o.DEFAULT_MAX_ERROR,
+    nvcc: o.Nvcc = None,
+    json: o.Json = False,
+) -> Outcome:
+    """Make a proxy from a profile alone."""
+    with progress_bar() as on_progress:
+        result = synth.synthesize(
+            file,
+            output,
+            gpu=gpu,
+            method=method,
+            max_error=max_error,
+            trip_factor=trip_factor,
+            nvcc=nvcc,
+            on_progress=on_progress,
+        )
+    return Outcome(result, lambda: synthesized_view(result), *_written(result))
+
+
+@app.command(cls=o.ProgramCommand)
+def simulate(
+    context: Context,
+    input: o.Input,
+    gpu: o.Gpu = o.DEFAULT_GPU,
+    nvcc: o.Nvcc = None,
+    includes: o.Includes = None,
+    defines: o.Defines = None,
+    flags: o.Flags = None,
+    json: o.Json = False,
+) -> Outcome:
+    """Run a program on the built-in cycle-level simulator."""
+    with progress_bar() as on_progress:
+        result = synth.simulate(
+            input,
+            args=context.args,
+            gpu=gpu,
+            flags=o.nvcc_flags(includes, defines, flags),
+            nvcc=nvcc,
+            stdout=_programs_output(json),
+            on_progress=on_progress,
+        )
+    return Outcome(result, lambda: simulated_view(result))
+
+
+@app.command(cls=o.ProgramCommand)
+def score(
+    context: Context,
+    input: o.Input,
+    proxy: Annotated[Path, Argument(metavar="DIR", help="The proxy's folder.")],
+    gpu: o.Gpu = o.DEFAULT_GPU,
+    nvcc: o.Nvcc = None,
+    includes: o.Includes = None,
+    defines: o.Defines = None,
+    flags: o.Flags = None,
+    json: o.Json = False,
+) -> Outcome:
+    """Compare a program and its proxy on the built-in simulator."""
+    with progress_bar() as on_progress:
+        result = synth.score(
+            input,
+            proxy,
+            args=context.args,
+            gpu=gpu,
+            flags=o.nvcc_flags(includes, defines, flags),
+            nvcc=nvcc,
+            stdout=_programs_output(json),
+            on_progress=on_progress,
+        )
+    return Outcome(result, lambda: scored_view(result))
+
+
+# With `-h` as an option, the h would be picked out of nvcc's `-shared` and `-arch`.
+@app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+def cc(
+    args: Annotated[list[str], Argument(metavar="ARGS...", help="nvcc's arguments.")],
+    gpu: o.Gpu = o.DEFAULT_GPU,
+    nvcc: o.Nvcc = None,
+    json: o.Json = False,
+) -> Outcome:
+    """Run nvcc with the flags that make a program capturable.
+
+    Use it in a project's own build: make NVCC="synth cc"
+    """
+    result = synth.cc(args, gpu=gpu, nvcc=nvcc)
+    _programs_output(json).write(result.stdout)
+    sys.stderr.write(result.stderr)
+    return Outcome(result)
+
+
+@app.command()
+def doctor(nvcc: o.Nvcc = None, json: o.Json = False) -> Outcome:
+    """Say what is installed, what is missing and how to get it."""
+    result = synth.doctor(nvcc=nvcc)
+    missing = ", ".join(each.name for each in result.checks if each.required and not each.found)
+    status, reason = (DONE, None) if result.ok else (FAILED, f"required and missing: {missing}")
+    return Outcome(result, lambda: diagnosed_view(result), status, reason)

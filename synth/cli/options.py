@@ -1,0 +1,98 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, BadParameter, Option
+from typer.core import TyperCommand
+
+from synth.errors import UsageError
+
+# The API has these too, but `--help` can't wait for it to be imported.
+DEFAULT_GPU = "rtx2060"
+DEFAULT_MAX_ERROR = 0.02
+
+
+class ProgramCommand(TyperCommand):
+    """Leaves what follows `--` in `context.args`, and refuses such arguments anywhere else."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        if extra := super().parse_args(ctx, args[:end]):
+            raise UsageError(
+                f"unexpected `{extra[0]}`: the program's own arguments follow `--`, "
+                "and more source files each follow `--flag`"
+            )
+        ctx.args = theirs = args[end + 1 :]
+        return theirs
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- ARGS...]"]
+
+
+def error_bound(text: str | float) -> float:
+    number = str(text).strip()
+    try:
+        value = float(number.removesuffix("%"))
+    except ValueError:
+        raise BadParameter(
+            f"`{text}` is not a fraction like 0.02, or a percentage like 2%"
+        ) from None
+    if number.endswith("%"):
+        return value / 100
+    if 1 <= value < 100:
+        raise BadParameter(
+            f"`{text}` is ambiguous: as a fraction it is {value * 100:g}%. "
+            f"For {value:g}%, write {value:g}% or {value / 100:g}"
+        )
+    return value
+
+
+def nvcc_flags(
+    includes: list[str] | None, defines: list[str] | None, others: list[str] | None
+) -> list[str]:
+    return [
+        *(f"-I{each}" for each in includes or ()),
+        *(f"-D{each}" for each in defines or ()),
+        *(others or ()),
+    ]
+
+
+Input = Annotated[
+    Path, Argument(metavar="INPUT", help="A .cu, .c or .cpp program with a main, or a built one.")
+]
+Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The proxy's folder.")]
+Gpu = Annotated[str, Option("--gpu", metavar="GPU", help="A preset's name, or a TOML file.")]
+Method = Annotated[
+    Literal["all", "loops"] | None,
+    Option(help="Cut loop trips, blocks and launches (all, the default), or only trips (loops)."),
+]
+TripFactor = Annotated[
+    float | None,
+    Option(metavar="N", help="Divide loop trips by N, with no search. Implies --method loops."),
+]
+MaxError = Annotated[
+    float,
+    Option(parser=error_bound, metavar="BOUND", help="The bound on IPC error: 0.02, or 2%."),
+]
+Nvcc = Annotated[
+    Path | None,
+    Option("--nvcc", metavar="PATH", help="Another nvcc, from CUDA 11 to 13."),
+]
+Includes = Annotated[
+    list[str] | None, Option("-I", metavar="DIR", help="A folder of headers, for nvcc.")
+]
+Defines = Annotated[
+    list[str] | None, Option("-D", metavar="NAME[=VALUE]", help="A macro, for nvcc.")
+]
+Flags = Annotated[
+    list[str] | None,
+    Option(
+        "--flag", metavar="WORD", help="Any other nvcc argument, or another source. Repeatable."
+    ),
+]
+Json = Annotated[
+    bool, Option("--json", help="Print one JSON object; all else goes to standard error.")
+]

@@ -1,0 +1,135 @@
+"""A proxy: its score, and what each lever cut."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from synth.proxy.manifest import Manifest, Representative
+from synth.report.simulation import MISS_RATES, SPEED, WITH_LATENCY, rows
+from synth.report.terminal import heading, metrics, notes, remark, section, table
+from synth.report.units import count, decimal, plural, share
+from synth.workflow.results import Scored, Synthesized
+from synth.workflow.tools import source_name
+
+
+def scored_view(result: Scored) -> Group:
+    manifest, runs = result.manifest, (result.original, result.proxy)
+    summary = metrics(
+        ("IPC error", f"{result.ipc_error:.2%}", "of the proxy's weighted estimate"),
+        ("Reduction", _times(result.instruction_reduction), "in thread instructions, with warm-up"),
+        ("Original IPC", f"{result.original.ipc:,.2f}", "thread instructions a cycle"),
+        ("Estimated IPC", f"{result.estimated_ipc:,.2f}", f"{result.estimated_cycles:,.0f} cycles"),
+        ("Raw IPC error", f"{result.raw_ipc_error:.2%}", "of the proxy's own IPC, with no weights"),
+    )
+    columns = ("", ">Original", ">Proxy")
+    return Group(
+        _heading(manifest, result.folder),
+        section(
+            f"Score on the {result.simulator} simulator, {result.original.gpu}",
+            summary,
+            _verdict(manifest, result.shortfall),
+        ),
+        section(
+            "As simulated, with no weights",
+            table(columns, rows({**SPEED, **MISS_RATES, **WITH_LATENCY}, *runs)),
+        ),
+        _levers(manifest),
+        *notes([*result.original.notes, *_remarks(manifest)]),
+        _next_step(result.folder),
+    )
+
+
+def synthesized_view(result: Synthesized) -> Group:
+    manifest = result.manifest
+    unscored = "The original was not simulated; `synth score` compares the proxy with it."
+    return Group(
+        _heading(manifest, result.folder),
+        _search(manifest, _verdict(manifest, result.shortfall)),
+        _levers(manifest),
+        *notes([unscored, *_remarks(manifest)]),
+        _next_step(result.folder),
+    )
+
+
+def manifest_view(manifest: Manifest) -> Group:
+    return Group(_search(manifest), _levers(manifest), *notes([*_remarks(manifest)]))
+
+
+def _heading(manifest: Manifest, folder: Path) -> Text:
+    command = shlex.join([manifest.program, *manifest.arguments])
+    return heading(f"{command} -> {folder}", f"proxy {manifest.id}, {manifest.compiler}")
+
+
+def _search(manifest: Manifest, *more: RenderableType) -> Group:
+    panel = manifest.panel_error
+    summary = metrics(
+        ("Cut error", f"{manifest.cut_error:.2%}", "in IPC, against a much larger proxy"),
+        *([] if panel is None else [("Panel error", f"{panel:.2%}", "on a changed machine")]),
+        (
+            "Reduction",
+            _times(manifest.instruction_reduction),
+            "in thread instructions, with warm-up",
+        ),
+        ("Original", f"{manifest.original_thread_instructions:,}", "thread instructions"),
+        ("Proxy", f"{manifest.proxy_thread_instructions:,}", "thread instructions"),
+    )
+    return section(f"Search on the built-in simulator, {manifest.gpu}", summary, *more)
+
+
+def _verdict(manifest: Manifest, shortfall: str | None) -> Text:
+    if shortfall:
+        return Text(f"Not met: {shortfall}.", "bold red")
+    return Text(f"Met: the error is within {manifest.max_error:.2%}.", "bold green")
+
+
+def _levers(manifest: Manifest) -> Group:
+    columns = ("Kernel", ">Launches", ">Blocks", ">Loop trips", ">Warm-ups", ">Of proxy")
+    total = manifest.proxy_thread_instructions
+    return section(
+        f"Levers, method {manifest.method}",
+        table(columns, (_cuts(each, total) for each in manifest.representatives)),
+        remark("A row is a sampled launch. `a -> b, c` is a cut from a to the sizes b and c."),
+    )
+
+
+def _cuts(part: Representative, total: int) -> tuple[str, ...]:
+    return (
+        source_name(part.kernel),
+        _cut(part.stands_for_launches, [1]),
+        _cut(part.original_blocks, part.blocks),
+        "-" if part.original_trips is None else _cut(part.original_trips, part.trips),
+        str(part.warm_up_launches),
+        share(part.thread_instructions, total),
+    )
+
+
+def _cut(original: float, sizes: Sequence[float]) -> str:
+    if all(each == original for each in sizes):
+        return f"{decimal(original)} kept"
+    return f"{decimal(original)} -> {', '.join(dict.fromkeys(map(decimal, sizes)))}"
+
+
+def _remarks(manifest: Manifest) -> Iterator[str]:
+    parts = manifest.representatives
+    drawn = {
+        ("table", "tables"): sum(each.tables for each in parts),
+        ("branch", "branches"): sum(each.drawn_branches for each in parts),
+        ("trip count", "trip counts"): sum(each.drawn_loops for each in parts),
+        ("address", "addresses"): sum(each.drawn_addresses for each in parts),
+    }
+    if listed := ", ".join(plural(n, *nouns) for nouns, n in drawn.items() if n):
+        yield f"Drawn from the profile's statistics, in place of data: {listed}."
+    for kernel, uses in manifest.substitutions.items():
+        replaced = ", ".join(f"{count(n)} {name}" for name, n in uses.items())
+        yield f"Replaced in {source_name(kernel)}, for stock GPGPU-Sim: {replaced}."
+
+
+def _next_step(folder: Path) -> Group:
+    return Group("", Text(f"{folder / 'README.md'} says how to run the proxy and use its weights."))
+
+
+def _times(factor: float) -> str:
+    return f"{factor:,.2f}x" if factor < 10 else f"{factor:,.1f}x"
