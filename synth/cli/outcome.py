@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 lazy import json
 
 lazy from rich.console import RenderableType
@@ -13,13 +12,18 @@ lazy from synth.workflow.results import Result
 DONE, FAILED, WRONG_USAGE, NOT_MET = range(4)
 
 
-@dataclass(frozen=True)
 class Outcome:
-    result: Result | None = None
-    view: Callable[[], RenderableType] | None = None
-    status: int = DONE
-    reason: str | None = None
-    """Why the status is not DONE."""
+    """`reason` says why the status is not DONE."""
+
+    # A dataclass would read these annotations, and so import the whole API for `--help`.
+    def __init__(
+        self,
+        result: Result | None = None,
+        view: Callable[[], RenderableType] | None = None,
+        status: int = DONE,
+        reason: str | None = None,
+    ) -> None:
+        self.result, self.view, self.status, self.reason = result, view, status, reason
 
     @staticmethod
     def failure(status: int, reason: str) -> Outcome:
