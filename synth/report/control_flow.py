@@ -77,7 +77,7 @@ def _blocks(kernel: KernelProfile, stratum: Stratum) -> list[WeightedRow]:
                 count(node.warps),
                 ratio(node.threads, node.warps),
                 share(node.warps * node.instructions, stratum.warp_instructions),
-                ", ".join(edges[node.pc]),
+                "\n".join(edges[node.pc]),
             ),
         )
         for node in stratum.nodes

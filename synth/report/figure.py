@@ -10,7 +10,7 @@ from matplotlib.patches import FancyBboxPatch, Polygon
 
 from synth.report.diagram import Arrow, Box, Diagram
 
-_HALF_HEIGHT, _PITCH, _PORT = 0.29, 0.92, 0.14
+_HALF_HEIGHT, _PITCH, _PORT = 0.29, 0.92, 0.2
 _FIRST_LANE, _LANE, _HEAD = 0.62, 0.16, 0.11
 _CHARACTER = 0.068
 _INK, _LOOP, _DIVERGENT = "#444444", "#1f63b0", "#c0272d"
@@ -40,7 +40,7 @@ def painted(diagram: Diagram, format: str) -> bytes:
             _box(axes, box, row * _PITCH, half_width)
             axes.text(right, row * _PITCH, box.loop, va="center", color=_LOOP)
         for arrow in diagram.arrows:
-            _arrow(axes, arrow, half_width)
+            _arrow(axes, arrow, half_width, _exit_port(arrow, diagram))
         file, dpi = io.BytesIO(), min(120, _MOST_PIXELS / height)
         figure.savefig(
             file, format=format, dpi=dpi, metadata=_METADATA[format], bbox_inches="tight"
@@ -68,17 +68,23 @@ def _box(axes: Axes, box: Box, y: float, half_width: float) -> None:
         axes.text(0, middle, line, ha="center", va="center", color=color, weight=weight, zorder=4)
 
 
-def _arrow(axes: Axes, arrow: Arrow, half_width: float) -> None:
+def _exit_port(arrow: Arrow, diagram: Diagram) -> float:
+    """Of two edges that leave one side of a box, the outer starts higher, to keep them apart."""
+    lanes = (each.lane for each in diagram.arrows if each.source == arrow.source)
+    return 0 if any(0 < lane * arrow.lane < arrow.lane**2 for lane in lanes) else _PORT
+
+
+def _arrow(axes: Axes, arrow: Arrow, half_width: float, exit_port: float) -> None:
     color = _LOOP if arrow.lane > 0 else _INK
     start, end = arrow.source * _PITCH, arrow.target * _PITCH
     barb = 0.035 + arrow.width_points / 100
     if arrow.lane:
         side = 1 if arrow.lane > 0 else -1
-        start, end, edge = start + _PORT, end - _PORT, side * half_width
+        start, end, edge = start + exit_port, end - _PORT, side * half_width
         lane, base = edge + side * (_FIRST_LANE - _LANE) + arrow.lane * _LANE, edge + side * _HEAD
         path = [(edge, start), (lane, start), (lane, end), (base, end)]
         head = [(edge, end), (base, end - barb), (base, end + barb)]
-        label = edge + side * 0.06, start + 0.12
+        label = edge + side * 0.06, start + 0.11
     else:
         side, start, end = 1, start + _HALF_HEIGHT, end - _HALF_HEIGHT
         path = [(0, start), (0, end - _HEAD)]
