@@ -85,7 +85,7 @@ class Device:
         self.memory.view(destination, size)[:] = self.memory.view(source, size)
 
     def fill(self, address: int, byte: int, size: int) -> None:
-        self.memory.view(address, size)[:] = byte & 0xFF
+        self.memory.fill(address, byte & 0xFF, size)
 
     def launch(self, launch: Launch) -> None:
         launch.check(self.gpu)

@@ -91,6 +91,16 @@ class Memory:
             raise AddressError(f"{size:,} bytes at {place} are out of bounds")
         return self.bytes[address : address + size]
 
+    def fill(self, address: int, byte: int, size: int) -> None:
+        view, start = self.view(address, size), _round_up(address, _HUGE_PAGE) - address
+        end = (address + size) // _HUGE_PAGE * _HUGE_PAGE - address
+        if byte or start >= end:
+            view[:] = byte
+        else:
+            # Pages that are given back read as zeros, and take no memory until they are used.
+            view[:start] = view[end:] = 0
+            self._advise(mmap.MADV_DONTNEED, Allocation(address, size), _HUGE_PAGE)
+
     def locate(self, address: int, near_to: int) -> str:
         """For a message, where an address lies from the allocation nearest to `near_to`."""
         if not self.allocations:

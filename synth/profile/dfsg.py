@@ -37,6 +37,12 @@ def mean(histogram: Histogram) -> float:
     return sum(total for _, total in histogram) / count if count else 0.0
 
 
+def typical(histogram: Histogram) -> float:
+    """The mean, with each value weighted by itself: the length of the loop that a trip is in."""
+    total = sum(total for _, total in histogram)
+    return sum(total * total / count for count, total in histogram) / total if total else 0.0
+
+
 def extremes(histogram: Histogram) -> tuple[float, float]:
     """The means of the lowest and the highest bucket."""
     return mean(histogram[:1]), mean(histogram[-1:])

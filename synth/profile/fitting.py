@@ -16,7 +16,7 @@ _WINDOW_BYTES = 4096
 _MAX_EXACT = 64
 """Up to this many values that every lane reads alike are kept, as parameters are."""
 
-_MAX_COLUMNS = 8
+_MAX_COLUMNS = 256
 _STRETCHES = 8
 _FREQUENT = 12
 _CERTAIN = 2**32
@@ -65,13 +65,13 @@ def fit_table(
         columns = tuple(_constant(int(value), targets) for value in values)
         stretches: tuple[Stretch, ...] = (Stretch(records=1, columns=columns),)
     else:
-        period = _period(values, count)
+        period = _period(values)
         records = -(-count // period)
         fields = [
             _Field(values[mine], places[mine] // period, records, targets)
             for mine in (places % period == field for field in range(period))
         ]
-        parts = _STRETCHES if any(each.drifts for each in fields) else 1
+        parts = _STRETCHES if period <= 8 and any(each.drifts for each in fields) else 1
         ends = [records * (part + 1) // parts for part in range(parts)]
         stretches = tuple(
             Stretch(records=end - start, columns=tuple(each.column(start, end) for each in fields))
@@ -98,14 +98,13 @@ def _constant(value: int, buffers: list[Allocation]) -> Column:
     return Column(origin=value, unit=1, highest=0, levels=((_CERTAIN, 0, 0),), pointers=pointers)
 
 
-def _period(values: Array, count: int) -> int:
+def _period(values: Array) -> int:
     """How many fields a record seems to have: the lag at which values are plainly most alike."""
-    if count < 16 * _MAX_COLUMNS:
-        return 1
     head = values[:16384].astype(float)
-    lags = range(1, _MAX_COLUMNS + 1)
+    lags = range(1, min(_MAX_COLUMNS, len(head) // 32) + 1)
     surprise = [np.log2(np.abs(head[lag:] - head[:-lag]) + 1).mean() for lag in lags]
-    return next(lag for lag in lags if surprise[lag - 1] <= min(surprise) + 1)
+    good_enough = min(surprise, default=0) + 0.25
+    return next((lag for lag in lags if surprise[lag - 1] <= good_enough), 1)
 
 
 class _Field:

@@ -38,9 +38,12 @@ class Bench:
     def forget_tables(self) -> None:
         self._drawn.clear()
 
-    def perform(self, steps: Iterable[Step], gpu: Gpu, engine: Engine, wave: int = 0) -> None:
-        """A wave fills the machine, unless its size is given."""
+    def perform(
+        self, steps: Iterable[Step], gpu: Gpu, engine: Engine, wave: int = 0
+    ) -> list[float]:
+        """Returns each launch's weight. A wave fills the machine, unless its size is given."""
         device = Device(gpu, engine, memory=self._memory)
+        weights: list[float] = []
         for step in steps:
             match step:
                 case Upload(place=place):
@@ -49,8 +52,11 @@ class Bench:
                 case Warm():
                     device.read(self._arena + step.offset, step.size)
                 case Run():
+                    launch, weight = self._launch(step, gpu, wave)
+                    weights += [weight] * step.repeats
                     for _ in range(step.repeats):
-                        device.launch(self._launch(step, gpu, wave))
+                        device.launch(launch)
+        return weights
 
     def _values(self, upload: Upload) -> Array:
         if upload not in self._drawn:
@@ -58,17 +64,19 @@ class Bench:
             self._drawn[upload] = draw_table(upload.table, upload.seed, shift)
         return self._drawn[upload]
 
-    def _launch(self, run: Run, gpu: Gpu, wave: int) -> Launch:
+    def _launch(self, run: Run, gpu: Gpu, wave: int) -> tuple[Launch, float]:
         params = bytearray(run.params)
         for offset, target in run.pointers:
             struct.pack_into("<Q", params, offset, self._arena + target)
         program = self._program(run.kernel)
         launch = Launch(program, run.grid, run.block, b"", run.registers, run.dynamic_shared_bytes)
+        weight = run.factor
         if run.sample:
             wave = wave or gpu.sm.count * launch.blocks_per_sm(gpu)
             launch.grid = run.sample.blocks(run.total_blocks, wave), 1, 1
+            weight *= run.sample.weight(run.total_blocks, wave)
             if run.sample.step_offset is not None:
                 step = run.sample.step(run.total_blocks, wave)
                 struct.pack_into("<I", params, run.sample.step_offset, step)
         launch.params = bytes(params)
-        return launch
+        return launch, weight

@@ -66,15 +66,12 @@ def restore(sample: Sample, layout: Layout, dirty: bool) -> list[Step]:
     """Copies replay the history. Only stores can make it dirty, and they cost instructions."""
     events = _newest(sample, layout.spare_bytes)
     known = [each for event in events for each in event]
-    covered = all(
+    settled = 4 * sum(each.high - each.low for each in known) < layout.spare_bytes and all(
         any(each.low <= used.low and used.high <= each.high for each in known)
         for used in sample.touched
     )
-    # What an earlier run of the proxy left in L2 must go, if this one could use it.
-    stale = layout.spare_bytes - sum(each.high - each.low for each in known)
-    steps: list[Step] = [Warm(layout.spare_offset, layout.spare_bytes)] * (
-        stale > SECTOR_BYTES * len(known) and not covered
-    )
+    # What an earlier run of the proxy left in L2 must go, unless everything fits there anyway.
+    steps: list[Step] = [] if settled else [Warm(layout.spare_offset, layout.spare_bytes)]
     dirtied = dirty_events(sample, layout) if dirty else []
     for age, event in enumerate(events, -len(events)):
         size = sum(each.high - each.low for each in event)

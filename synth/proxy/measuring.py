@@ -8,6 +8,7 @@ from synth.gpus import Gpu
 from synth.proxy.bench import Bench
 from synth.proxy.cache_state import first_launch
 from synth.proxy.cuts import Cut, trial_cost, trip_factors
+from synth.proxy.layout import Layout
 from synth.proxy.script import Step
 from synth.proxy.specimen import Specimen, Trial
 from synth.timing.simulator import Simulator
@@ -87,6 +88,21 @@ class Laboratory:
         factors = trip_factors(sizes, specimen.mean_instructions)
         cost = sum(self.measure(specimen, each, self.gpu).cost for each in cut.trials)
         return Weighted(specimen, cut, tuple(factors), cost) if factors else None
+
+    def in_sequence(self, weighted: Weighted) -> float:
+        """Like `cycles`, with the cut's runs one after another, as they are in a proxy."""
+        if len(weighted.cut.trials) == 1:
+            return self.cycles(weighted, self.gpu)
+        self.spent += weighted.cost * weighted.specimen.effort
+        cycles = self.estimate(weighted.steps(1), weighted.specimen.workshop.layout)
+        self._loaded = weighted.specimen
+        return cycles
+
+    def estimate(self, steps: list[Step], layout: Layout) -> float:
+        """The weighted sum of the cycles that the steps take."""
+        simulator, self._loaded = Simulator(self.gpu, self.progress), None
+        weights = self.bench.perform([*first_launch(layout), *steps], self.gpu, simulator)
+        return sum(w * each.cycles for w, each in zip(weights, simulator.launches, strict=True))
 
     def cycles(self, weighted: Weighted, gpu: Gpu) -> float:
         """The estimate for one mean launch of the stratum."""

@@ -52,7 +52,7 @@ def _choice(population: Population, chosen: tuple[int, ...], proportional: bool)
     return Choice(
         dict(zip(chosen, (population.launches @ shares).tolist(), strict=True)),
         float(population.cost[picked].sum()),
-        float(abs(errors.sum()) + np.abs(errors).sum() / 10),
+        float(abs(errors.sum()) + np.abs(errors).sum() / 30),
     )
 
 

@@ -21,7 +21,7 @@ _SEARCH_EFFORT = 3e9
 that use memory counting for more. Counts make the search repeatable, as seconds would not."""
 
 _LAUNCH_SHARE = 0.3
-_CUT_SHARE = 0.7
+_CUT_SHARE = 0.75
 """The parts of the error bound for sampling launches, and for that and the cuts together. The
 rest is left for what no search can see: how drawn data differs from the program's."""
 
@@ -89,11 +89,12 @@ class Search:
         return None
 
     def _error(self, weighted: Weighted, gpu: Gpu) -> float:
+        """In cycles, with its sign."""
         try:
             wanted = self.laboratory.cycles(self.references[weighted.specimen], gpu)
-            return abs(self.laboratory.cycles(weighted, gpu) / wanted - 1)
+            return self.laboratory.cycles(weighted, gpu) / wanted - 1
         except _FAILURES:
-            return math.inf
+            return 1.0
 
     def _cut_error(self, parts: list[Part]) -> float:
         cycles = sum(p.launches * self.laboratory.cycles(p.weighted, self.gpu) for p in parts)
@@ -117,42 +118,64 @@ class Search:
             for kernel, choice in zip(self.specimens, choices, strict=True)
             for index, launches in choice.weights.items()
         }
-        allowed = _CUT_SHARE * max_error - sum(each.error for each in choices) / self.total
+        allowed = _CUT_SHARE * max_error
         shares = {s: launches * self.cycles[s] / self.total for s, launches in chosen.items()}
-        roots = sum(map(math.sqrt, shares.values()))
+        drift = sum(shares.values()) - 1
         panel = changed_machine(self.gpu)
-        parts = []
-        for specimen, share in shares.items():
-            # Whatever takes little of the time can afford to be further off.
-            bound = min(allowed / (math.sqrt(share) * roots), 0.5)
-            budget = _SEARCH_EFFORT * math.sqrt(share) / roots
-            parts.append(Part(self._cheapest(specimen, bound, panel, budget), chosen[specimen]))
-        panel_error = sum(
-            shares[p.weighted.specimen] * self._error(p.weighted, panel) for p in parts
+        parts: list[Part] = []
+        effort = _SEARCH_EFFORT / sum(map(math.sqrt, shares.values()))
+        for specimen, share in sorted(shares.items(), key=lambda pair: pair[1]):
+            # The parts' errors are independent, so they add as squares; but whatever their signs
+            # turn out to be, their sum so far must stay within the bound.
+            bound = min(allowed / math.sqrt(share), 0.5)
+            window = max(-bound, (-allowed - drift) / share), min(bound, (allowed - drift) / share)
+            weighted = self._cheapest(specimen, bound, window, panel, effort * math.sqrt(share))
+            drift += share * self._error(weighted, self.gpu)
+            parts.append(Part(weighted, chosen[specimen]))
+        parts.sort(key=lambda part: part.weighted.specimen.sample.index)
+        panel_error = abs(
+            sum(shares[p.weighted.specimen] * self._error(p.weighted, panel) for p in parts)
         )
-        return Plan(parts, self._cut_error(parts), panel_error)
+        steps = [step for part in parts for step in part.weighted.steps(part.launches)]
+        cycles = self.laboratory.estimate(steps, self.all[0].workshop.layout)
+        return Plan(parts, abs(self.total / cycles - 1), panel_error)
 
-    def _cheapest(self, specimen: Specimen, bound: float, panel: Gpu, budget: float) -> Weighted:
+    def _cheapest(
+        self,
+        specimen: Specimen,
+        bound: float,
+        window: tuple[float, float],
+        panel: Gpu,
+        budget: float,
+    ) -> Weighted:
+        """Of the cuts whose error is in the window. `bound` is the size of error that matters."""
         reference, wave = self.references[specimen], specimen.wave(self.gpu)
+        warmth = self._warmth(specimen, bound)
+        self._error(reference, panel)
         stop = self.laboratory.spent + budget
         best, best_price = reference, float(reference.cost)
         nearest, least_miss = reference, math.inf
-        for cut in cuts.candidates(specimen, wave, self._warmth(specimen, bound)):
-            if cuts.nominal_cost(specimen, cut, wave) >= best_price or self.laboratory.spent > stop:
+        for cut in cuts.candidates(specimen, wave, warmth):
+            cost = cuts.nominal_cost(specimen, cut, wave)
+            if cost >= best_price or self.laboratory.spent + cost * specimen.effort / 2 > stop:
                 break
             if (weighted := self._attempt(specimen, cut)) is None:
                 continue
-            miss = self._error(weighted, self.gpu) / bound
-            if miss < least_miss:
+            errors = [self._error(weighted, self.gpu)]
+            if abs(errors[0]) < max(bound, least_miss):
+                # Extrapolation magnifies noise, and the runs in sequence are a second sample of it.
+                errors.append(self.laboratory.in_sequence(weighted) / self.cycles[specimen] - 1)
+            if (miss := max(map(abs, errors))) < least_miss:
                 nearest, least_miss = weighted, miss
-            if miss <= 1:
+            if window[0] <= min(errors) and max(errors) <= window[1]:
                 # The bound is for the user's machine. Straying on the other only raises the price.
-                strays = self._error(weighted, panel) / (_PANEL_SLACK * bound)
+                strays = abs(self._error(weighted, panel)) / (_PANEL_SLACK * bound)
                 if (price := weighted.cost * max(strays, 1) ** 2) < best_price:
                     best, best_price = weighted, price
         # If no cut would do, the reference is right but saves little.
         saves = 8 * reference.cost <= specimen.workshop.profile.thread_instructions
-        return best if best is not reference or (saves and least_miss > 1 / _CUT_SHARE) else nearest
+        near_enough = least_miss <= bound / _CUT_SHARE
+        return nearest if best is reference and (near_enough or not saves) else best
 
     def _warmth(self, specimen: Specimen, bound: float) -> Warmth:
         """The least warm-up with which a small run takes as long as with the reference's."""

@@ -100,14 +100,14 @@ class Specimen:
         self.effort = 1 + _SECTOR_EFFORT * sectors / stratum.thread_instructions
         """What simulating one of its instructions takes, where one that only computes takes 1."""
         self._variants: dict[Changes, Variant] = {}
-        self.set_draws(Changes(drawn_loops=self.anatomy.unbounded_loops))
+        spins, unbounded = self.anatomy.spins, self.anatomy.unbounded_loops
+        self.set_draws(Changes(drawn_loops=spins, capped_loops=unbounded))
 
     def set_draws(self, draws: Changes) -> None:
         stratum, loops = self.stratum, self.anatomy.loops
         self.draws = draws
-        self.cuttable_loops = self.anatomy.loops_to_cut(
-            stratum, draws.drawn_loops, self._least_trips
-        )
+        counted_down = draws.drawn_loops | draws.capped_loops
+        self.cuttable_loops = self.anatomy.loops_to_cut(stratum, counted_down, self._least_trips)
         inside = {block for header in self.cuttable_loops for block in loops[header].blocks}
         work = sum(each.threads * each.instructions for each in stratum.nodes if each.pc in inside)
         self.share_of_cut_loops = min(work / stratum.thread_instructions, 1)

@@ -4,6 +4,7 @@ At first all that data steers is left to the drawn tables, which adds no instruc
 blocks is then profiled, and each site that strays from the DFSG is drawn, if that helps.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,7 +14,6 @@ from synth.emulator.device import Launch, Progress
 from synth.errors import DeadlockError, KernelFault, SynthError
 from synth.jit import Array
 from synth.profile import counters as c
-from synth.profile.dfsg import mean
 from synth.profile.observer import observe
 from synth.profile.reuse import new_stack
 from synth.profile.watchlist import Watchlist
@@ -45,6 +45,8 @@ class _Counter:
         passes = counters.accesses[:, [c.SECTORS, c.BANK_PASSES]].sum(axis=1)
         counts[watchlist.sites, _TRANSACTIONS] = passes
         self.per_block: Array = counts / launch.blocks
+        blocks, work, squares = counters.work.sum(axis=0)
+        self.unevenness = math.sqrt(max(squares * blocks / work**2 - 1, 0))
 
     def copied(self, address: int, size: int, to_device: bool) -> None:
         pass
@@ -107,7 +109,9 @@ def _observed(specimen: Specimen, laboratory: Laboratory) -> tuple[float, Array]
     columns = [_WARPS, _THREADS, _TRANSACTIONS]
     misfit = np.abs(seen - wanted)[:, columns].sum(axis=0) / (wanted[:, columns].sum(axis=0) + 1e-9)
     added = counter.per_block[~own, _WARPS].sum() / wanted[:, _WARPS].sum()
-    return float(misfit.mean() + added / 4), seen
+    work = specimen.stratum.block_work
+    uneven = abs(counter.unevenness - work.deviation / work.mean)
+    return float(misfit.mean() + added / 4 + uneven / 2), seen
 
 
 def _suspects(specimen: Specimen, wanted: Array, seen: Array) -> Iterator[Changes]:
@@ -125,16 +129,19 @@ def _suspects(specimen: Specimen, wanted: Array, seen: Array) -> Iterator[Change
 
     busy = wanted[:, _WARPS] + seen[:, _WARPS] > 1e-3 * wanted[:, _WARPS].max()
     options: list[tuple[int, Changes]] = []
+    # An exit may be drawn like any branch only where a cap ends the loop for certain.
+    capped = (anatomy.loops[header] for header in draws.capped_loops - draws.drawn_loops)
+    fixed = anatomy.exit_branches - {pc for loop in capped for pc in anatomy.steered_exits(loop)}
     for guard in stratum.guards:
         pc = guard.pc
         strays = differs(pc, _TAKEN, _THREADS) or differs(pc, _DIVERGENT, _WARPS)
-        if guard.steered and busy[pc] and strays and pc not in anatomy.exit_branches:
+        if guard.steered and busy[pc] and strays and pc not in fixed:
             options.append((pc, replace(draws, drawn_guards=draws.drawn_guards | {pc})))
     for loop in stratum.loops:
         exits = anatomy.steered_exits(anatomy.loops[loop.header])
-        if mean(loop.by_warp) and any(differs(pc, _TAKEN, _THREADS) for pc in exits):
+        if any(differs(pc, _TAKEN, _THREADS) for pc in exits):
             options.append(
-                (exits[0], replace(draws, drawn_loops=draws.drawn_loops | {loop.header}))
+                (exits[-1], replace(draws, drawn_loops=draws.drawn_loops | {loop.header}))
             )
     # The accesses of an unrolled loop misbehave together, and help only together.
     strayed = {

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from synth.profile.dfsg import mean
+from synth.profile.dfsg import typical
 from synth.profile.schema import KernelProfile, Stratum
 from synth.proxy.rewrite.induction import Induction
 from synth.ptx.dataflow import Dataflow
@@ -32,18 +32,27 @@ class Anatomy:
 
     @cached_property
     def unbounded_loops(self) -> frozenset[int]:
-        """Loops that only data can end, such as spins. On drawn data they might never."""
+        """Loops that only data can end. On drawn data they might never."""
         return frozenset(
             header
             for header, loop in self.loops.items()
             if self.steered_exits(loop) and not self.inductions[header].exit
         )
 
+    @cached_property
+    def spins(self) -> frozenset[int]:
+        """Those of them that wait for other threads, or take work from them."""
+        return frozenset(
+            header
+            for header in self.unbounded_loops
+            if any(map(self.dataflow.polls, self.flow.pcs(self.loops[header])))
+        )
+
     def loops_to_cut(
-        self, stratum: Stratum, drawn: frozenset[int], least_trips: float
+        self, stratum: Stratum, counted_down: frozenset[int], least_trips: float
     ) -> dict[int, float]:
-        """From each nest that matters, the level with the most trips; with their mean."""
-        trips = {each.header: mean(each.by_warp) for each in stratum.loops}
+        """From each nest that matters, the level with the most trips; with their typical number."""
+        trips = {each.header: typical(each.by_warp) for each in stratum.loops}
         work = {each.pc: each.warps * each.instructions for each in stratum.nodes}
 
         def best(loop: Loop) -> dict[int, float]:
@@ -52,7 +61,7 @@ class Anatomy:
                 return {}
             inner = {k: v for child in loop.children for k, v in best(child).items()}
             own = trips.get(loop.header, 0)
-            can_cut = loop.header in drawn or self.inductions[loop.header].exit
+            can_cut = loop.header in counted_down or self.inductions[loop.header].exit
             if can_cut and own >= max([least_trips, *inner.values()]):
                 return {loop.header: own}
             return inner

@@ -124,16 +124,38 @@ class Draws:
         modifiers = tuple(each for each in at.modifiers if each != "uni" or at.opcode != "bra")
         self.editor.body[pc] = replace(at, guard=guard, modifiers=modifiers)
 
-    def trips(self, loop: Loop, seen: Trips | None, exits: list[int], cut: bool) -> None:
-        """Makes a loop count down drawn trips. It leaves by the first of the branches `exits`."""
+    def _count_down(self, loop: Loop, left: Reg, cut: bool) -> Reg:
         entry = self.editor.on_entry(loop)
-        left = self._trip_count(entry, loop, seen) if seen else entry.compute("mov.u32", 1)
         if cut:
             dropped = entry.compute("mul.hi.u32", left, self.editor.knob(DROP))
             left = entry.compute("sub.u32", left, dropped)
         self.editor.before[loop.header].append(instruction("sub.s32", left, left, 1))
-        block = self.flow.block_of[exits[0]]
-        always_met = all(self.flow.dominates(block, latch) for latch in loop.latches)
+        return left
+
+    def _every_trip_meets(self, loop: Loop, pc: int) -> bool:
+        return all(self.flow.dominates(self.flow.block_of[pc], latch) for latch in loop.latches)
+
+    def _stays_if_taken(self, loop: Loop, pc: int) -> bool:
+        return self.flow.outcomes(self.flow.block_of[pc])[0] in loop.blocks
+
+    def cap(self, loop: Loop, seen: Trips | None, exits: list[int], cut: bool) -> None:
+        """Lets data end a loop, but no later than it ever did in the original."""
+        most = math.ceil(extremes(seen.by_thread)[1]) if seen else 1
+        left = self._count_down(loop, self.editor.on_entry(loop).compute("mov.u32", most), cut)
+        for pc in [pc for pc in exits if self._every_trip_meets(loop, pc)][-1:] or exits:
+            guard, code = self.editor.body[pc].guard, self.editor.before[pc]
+            assert guard
+            means_leave = self._stays_if_taken(loop, pc) == guard.negated
+            test, join = ("setp.le.s32", "or.pred") if means_leave else ("setp.gt.s32", "and.pred")
+            both = code.compute(join, Reg(guard.name), code.compute(test, left, 0, bits=1), bits=1)
+            self._set_guard(pc, Reg(both.name, guard.negated))
+
+    def trips(self, loop: Loop, seen: Trips | None, exits: list[int], cut: bool) -> None:
+        """Makes a loop count down drawn trips. It leaves by the first of the branches `exits`."""
+        entry = self.editor.on_entry(loop)
+        left = self._trip_count(entry, loop, seen) if seen else entry.compute("mov.u32", 1)
+        left = self._count_down(loop, left, cut)
+        always_met = self._every_trip_meets(loop, exits[0])
         for pc in exits:
             guard, code = self.editor.body[pc].guard, self.editor.before[pc]
             assert guard
@@ -141,8 +163,7 @@ class Draws:
             # The other exits stay shut, unless a trip can pass the first one by.
             count = left if pc == exits[0] or not always_met else 1
             done = code.compute("setp.ge.s32", zero, count, bits=1)
-            stays_if_taken = self.flow.outcomes(self.flow.block_of[pc])[0] in loop.blocks
-            self._set_guard(pc, Reg(done.name, negated=stays_if_taken))
+            self._set_guard(pc, Reg(done.name, negated=self._stays_if_taken(loop, pc)))
 
     def _trip_count(self, code: Code, loop: Loop, seen: Trips) -> Reg:
         """`least + span * u^power` for uniform u, with the mean of the threads and of the warps."""

@@ -96,8 +96,9 @@ class Editor:
                 substituted[statement.mnemonic] += 1
             parts = [statement] if portable is None else portable
             statements += parts
-            # An access or a branch is known by its last part, which is the one that acts.
-            origins += ([ADDED] * len(parts) + [origin])[1:]
+            # The part that stands for the whole is the one that accesses memory, or else the last.
+            acting = next((each for each in parts if each.space), parts[-1])
+            origins += [origin if each is acting else ADDED for each in parts]
         params = (*self.kernel.params, *self.knobs.values())
         kernel = assemble(self.kernel.name, params, self.variables, self.registers, statements)
         return kernel, origins + [ADDED] * (len(kernel.body) - len(origins)), substituted

@@ -39,6 +39,13 @@ class Induction:
         self._results: dict[int, Sum | None] = {}
         exits = (self._counted(edge) for edge in loop.exits)
         self.exit = next(filter(None, exits), None)
+        self.always_runs_out = len(loop.exits) == 1 and bool(
+            self.exit and self.body[self.exit.test].writes[0] in self._guard_of(self.exit.edge)
+        )
+        """Whether the count is the loop's only way to end."""
+
+    def _guard_of(self, edge: tuple[int, int]) -> tuple[str, ...]:
+        return self.body[self.flow.last(edge[0])].reads
 
     def is_invariant(self, name: str) -> bool:
         """Compilers recompute some values in every trip, to save a register."""
@@ -106,12 +113,26 @@ class Induction:
     def _counted(self, edge: tuple[int, int]) -> CountedExit | None:
         branch = self.flow.last(edge[0])
         guard = self.body[branch].guard
-        test = self._sole_definition(guard.name) if guard else None
-        if test is None or not (self._runs_every_trip(branch) and self._precedes(test, branch)):
+        if not guard or not self._runs_every_trip(branch):
             return None
+        leaves_if_taken = self.flow.outcomes(edge[0])[0] == edge[1]
+        tests = self._tests(guard.name, leaves_if_taken != guard.negated, branch)
+        return next(filter(None, (self._counting(edge, each) for each in tests)), None)
+
+    def _tests(self, predicate: str, leaves_if: bool, reader: int) -> list[int]:
+        """The comparisons that can each end the loop alone, by giving the predicate that value."""
+        pc = self._sole_definition(predicate)
+        if pc is None or not self._precedes(pc, reader):
+            return []
+        at = self.body[pc]
+        if at.opcode == ("or" if leaves_if else "and"):
+            parts = (each for each in at.sources if isinstance(each, Reg))
+            return [t for p in parts for t in self._tests(p.name, leaves_if != p.negated, pc)]
+        integers = at.opcode == "setp" and len(at.sources) == 2 and not at.types[0].is_float
+        return [pc] if integers else []
+
+    def _counting(self, edge: tuple[int, int], test: int) -> CountedExit | None:
         at = self.body[test]
-        if at.opcode != "setp" or len(at.sources) != 2 or at.types[0].is_float:
-            return None
         values = [self._value(each, test) for each in at.sources]
         for bound in (1, 0):
             fixed, moving = values[bound], values[1 - bound]

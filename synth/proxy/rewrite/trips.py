@@ -36,6 +36,9 @@ def cut_trips(editor: Editor, induction: Induction) -> None:
     operands[1 + exit_.bound] = code.compute(f"sub.s{bits}", bound, shortfall, bits=bits)
     editor.body[exit_.test] = replace(test, operands=tuple(operands))
 
+    # A thread that left for another reason must keep the counters that it has.
+    if not induction.always_runs_out:
+        return
     inside = set(editor.flow.pcs(loop))
     read_later = {
         name for pc, at in enumerate(editor.kernel.body) if pc not in inside for name in at.reads

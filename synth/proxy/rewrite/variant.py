@@ -14,6 +14,7 @@ from synth.proxy.rewrite.editor import ADDED, Editor
 from synth.proxy.rewrite.trips import cut_trips
 from synth.ptx.flow import Loop
 from synth.ptx.kernel import Kernel
+from synth.ptx.portable import guard_divisor
 from synth.ptx.syntax import Address, Operand, Sym, instruction
 
 
@@ -21,6 +22,7 @@ from synth.ptx.syntax import Address, Operand, Sym, instruction
 class Changes:
     drawn_guards: frozenset[int] = frozenset()
     drawn_loops: frozenset[int] = frozenset()
+    capped_loops: frozenset[int] = frozenset()
     drawn_addresses: frozenset[tuple[int, float]] = frozenset()
     """Each pc, with the fraction of its range that one block draws from."""
     cut_loops: frozenset[int] = frozenset()
@@ -48,8 +50,9 @@ def rewrite(anatomy: Anatomy, call: Call, stratum: Stratum | None, changes: Chan
     _move_globals_to_arena(editor, call)
     if changes.sampled:
         sample_blocks(editor, call.grid, changes.spread)
-    for header in sorted(changes.cut_loops - changes.drawn_loops):
+    for header in sorted(changes.cut_loops - changes.drawn_loops - changes.capped_loops):
         cut_trips(editor, anatomy.inductions[header])
+    _guard_divisors(editor, anatomy)
     if stratum:
         _draw(Draws(editor, call), anatomy, stratum, changes)
     kernel, origins, substituted = editor.finish()
@@ -63,18 +66,24 @@ def _draw(draws: Draws, anatomy: Anatomy, stratum: Stratum, changes: Changes) ->
     accesses = {each.pc: each for each in stratum.accesses}
     for pc in sorted(changes.drawn_guards):
         draws.guard(guards[pc])
-    for header in sorted(changes.drawn_loops):
+    for header in sorted(changes.drawn_loops | changes.capped_loops):
         loop = anatomy.loops[header]
-        draws.trips(
-            loop,
-            trips.get(header),
-            _busiest_first(anatomy, stratum, loop),
-            header in changes.cut_loops,
-        )
+        bound = draws.trips if header in changes.drawn_loops else draws.cap
+        exits = _busiest_first(anatomy, stratum, loop)
+        bound(loop, trips.get(header), exits, header in changes.cut_loops)
     for pc, window in sorted(changes.drawn_addresses):
         seen = accesses[pc]
         extent = stratum.samples[0].steered_ranges.get(pc) or Range(low=seen.low, high=seen.high)
         draws.address(pc, seen, extent, window)
+
+
+def _guard_divisors(editor: Editor, anatomy: Anatomy) -> None:
+    """The proxy's memory is mostly zeros, and an integer division by zero kills GPGPU-Sim."""
+    for pc, at in enumerate(editor.body):
+        loaded = bool(at.sources) and str(at.sources[-1]) in anatomy.dataflow.tainted
+        if loaded and (guarded := guard_divisor(at, editor.registers)):
+            editor.before[pc] += guarded[:-1]
+            editor.body[pc] = guarded[-1]
 
 
 def _busiest_first(anatomy: Anatomy, stratum: Stratum, loop: Loop) -> list[int]:
