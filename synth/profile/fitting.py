@@ -16,6 +16,7 @@ _WINDOW_BYTES = 4096
 _MAX_EXACT = 64
 """Up to this many values that every lane reads alike are kept, as parameters are."""
 
+_NARROW = 8
 _MAX_COLUMNS = 256
 _STRETCHES = 8
 _FREQUENT = 12
@@ -49,7 +50,12 @@ def excerpt(memory: Memory, low: int, high: int) -> Excerpt:
 
 
 def fit_table(
-    contents: Excerpt, span: Span, type_: Type, uniform: bool, buffers: list[Allocation]
+    contents: Excerpt,
+    span: Span,
+    type_: Type,
+    uniform: bool,
+    record_bytes: int,
+    buffers: list[Allocation],
 ) -> Table:
     size = type_.bits // 8
     count = (span.high - span.low) // size
@@ -65,13 +71,16 @@ def fit_table(
         columns = tuple(_constant(int(value), targets) for value in values)
         stretches: tuple[Stretch, ...] = (Stretch(records=1, columns=columns),)
     else:
-        period = _period(values)
+        # Wide records hold arrays of their own, which hide their size from the values alone.
+        period = record_bytes // size
+        if not (_NARROW < period <= min(_MAX_COLUMNS, len(values) // 8)) or record_bytes % size:
+            period = _period(values)
         records = -(-count // period)
         fields = [
             _Field(values[mine], places[mine] // period, records, targets)
             for mine in (places % period == field for field in range(period))
         ]
-        parts = _STRETCHES if period <= 8 and any(each.drifts for each in fields) else 1
+        parts = _STRETCHES if period <= _NARROW and any(each.drifts for each in fields) else 1
         ends = [records * (part + 1) // parts for part in range(parts)]
         stretches = tuple(
             Stretch(records=end - start, columns=tuple(each.column(start, end) for each in fields))
@@ -101,7 +110,7 @@ def _constant(value: int, buffers: list[Allocation]) -> Column:
 def _period(values: Array) -> int:
     """How many fields a record seems to have: the lag at which values are plainly most alike."""
     head = values[:16384].astype(float)
-    lags = range(1, min(_MAX_COLUMNS, len(head) // 32) + 1)
+    lags = range(1, min(_NARROW, len(head) // 32) + 1)
     surprise = [np.log2(np.abs(head[lag:] - head[:-lag]) + 1).mean() for lag in lags]
     good_enough = min(surprise, default=0) + 0.25
     return next((lag for lag in lags if surprise[lag - 1] <= good_enough), 1)

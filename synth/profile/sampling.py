@@ -36,6 +36,7 @@ class _Source(NamedTuple):
     span: Span
     type: Type
     uniform: bool
+    record_bytes: int
 
 
 @dataclass
@@ -115,12 +116,21 @@ class Sampler:
             earlier = before.get(allocation.address) if allocation and written else None
             contents = earlier and earlier.within(span.low, span.high)
             contents = contents or excerpt(memory, span.low, span.high)
-            sources.append(_Source(contents, span._replace(written=written), narrowest, uniform))
+            span, record = span._replace(written=written), _record_bytes(counters, sites)
+            sources.append(_Source(contents, span, narrowest, uniform, record))
         return sources
 
     def steered_ranges(self, counters: Counters) -> dict[int, Range]:
         extents = {self.pcs[site]: counters.extents[site].tolist() for site in self.steered}
         return {pc: Range(low=low, high=high) for pc, (low, high) in extents.items() if high}
+
+
+def _record_bytes(counters: Counters, sites: list[int]) -> int:
+    """The size of a record, if these loads take one for each lane or each block; else zero."""
+    votes, observed = counters.strides[sites], counters.accesses[sites, c.OBSERVED : c.REUSE]
+    strides = np.abs(votes[..., c.CANDIDATE]) * (2 * votes[..., c.VOTES] >= observed)
+    uniform = counters.accesses[sites, c.VARIES_IN_WARP] == 0
+    return int(np.gcd.reduce(np.where(uniform, strides[:, c.BLOCK], strides[:, c.LANE])))
 
 
 def _used_parameter_bytes(program: Program) -> Array:
