@@ -25,7 +25,7 @@ def stages_view(stages: Sequence[Stage], started: float, now: float) -> Group:
     rows = Table.grid(*(Column(no_wrap=True) for _ in range(3)), padding=(0, 2))
     for name, done, total, updated in stages:
         is_quiet = now - updated > _QUIET_SECONDS
-        bar = ProgressBar(total, done, width=20, animation_time=started if is_quiet else now)
+        bar = ProgressBar(total, done, width=12, animation_time=started if is_quiet else now)
         of_total = f" of {count(total)}" if total else ""
         rows.add_row(Text(name), bar, Text(f"{count(done)}{of_total} thread instructions"))
     minutes, seconds = divmod(int(now - started), 60)
