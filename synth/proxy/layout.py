@@ -9,6 +9,9 @@ _PERIOD = 3 << 20
 """Addresses move by multiples of this, which keeps their DRAM channels and banks. It is also the
 margin around each part, where loads that stray from a buffer land."""
 
+JOINED = 2 * _PERIOD
+"""Buffers that are this close keep their distance."""
+
 
 class Layout:
     """The memory that the samples use, in its order, with long unused gaps closed."""
@@ -20,7 +23,7 @@ class Layout:
         spans = sorted(_spans(samples), key=lambda span: (span[0] < HEAP_START, span))
         parts: list[tuple[int, int]] = []
         for low, high in spans:
-            if not parts or not 0 <= low + parts[-1][1] <= end + 2 * _PERIOD or low < parts[-1][0]:
+            if not parts or not 0 <= low + parts[-1][1] <= end + JOINED or low < parts[-1][0]:
                 place = end + _PERIOD
                 parts.append((low, place + (low - HEAP_START - place) % _PERIOD - low))
             end = max(end, high + parts[-1][1])
@@ -35,7 +38,8 @@ class Layout:
         return self._parts[max(index, 0)][1] if self._parts else 0
 
     def offset(self, address: int) -> int:
-        return address + self.shift(address)
+        """An address that no sample uses gets some place in the arena, with its alignment."""
+        return (address + self.shift(address)) % self.spare_offset
 
 
 def _spans(samples: list[Sample]) -> set[tuple[int, int]]:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 
 from synth.emulator.device import Launch, Progress
@@ -20,6 +21,7 @@ from synth.profile.watchlist import Watchlist
 from synth.proxy.measuring import Laboratory, RunawayError, limited
 from synth.proxy.rewrite import Changes, Variant
 from synth.proxy.rewrite.editor import ADDED
+from synth.proxy.rewrite.fuel import has_other_cycles
 from synth.proxy.script import Step
 from synth.proxy.specimen import Specimen, Trial
 
@@ -163,28 +165,43 @@ def _window(specimen: Specimen, pc: int) -> float:
         return 1.0
     extent = specimen.sample.steered_ranges.get(pc) or access
     distance = 1024 << int(np.searchsorted(reused, 0.75 * reused[-1]))
-    return min(distance / (extent.high - extent.low), 1.0)
+    return min(distance / max(extent.high - extent.low, 1), 1.0)
 
 
 def make_safe(specimen: Specimen, variant: Variant, error: SynthError) -> None:
     """Draws what made a rewritten kernel fail, or raises if nothing more can be drawn."""
-    stratum, anatomy, draws = specimen.stratum, specimen.anatomy, specimen.draws
-    pc = int(variant.origins[error.pc]) if isinstance(error, KernelFault) else ADDED
-    ran = {each.pc for each in stratum.accesses} - {pc for pc, _ in draws.drawn_addresses}
-    guards = {each.pc for each in stratum.guards if each.steered} - anatomy.exit_branches
-    loops = {header for header, loop in anatomy.loops.items() if anatomy.steered_exits(loop)}
-    if pc in ran:
-        safer = replace(
-            draws, drawn_addresses=draws.drawn_addresses | {(pc, _window(specimen, pc))}
-        )
-    elif pc != ADDED and guards - draws.drawn_guards:
-        # It took a path that the original never did.
-        never = {
-            g.pc for g in stratum.guards if g.steered == "launch"
-        } & guards - draws.drawn_guards
-        safer = replace(draws, drawn_guards=draws.drawn_guards | (never or guards))
-    else:
-        safer = replace(draws, drawn_loops=frozenset(loops), drawn_guards=frozenset(guards))
-    if safer == draws:
+    pc = ADDED
+    if isinstance(error, KernelFault) and 0 <= error.pc < len(variant.origins):
+        pc = int(variant.origins[error.pc])
+    safer = next((each for each in _remedies(specimen, pc) if each != specimen.draws), None)
+    if safer is None:
         raise SynthError(f"no proxy can be made, since a rewritten kernel fails: {error}")
     specimen.set_draws(safer)
+
+
+def _remedies(specimen: Specimen, pc: int) -> Iterator[Changes]:
+    """For a fault at this pc, or for any other failure. Each only adds, the gentlest first."""
+    stratum, anatomy, draws = specimen.stratum, specimen.anatomy, specimen.draws
+    undrawn = {each.pc for each in stratum.accesses} - {pc for pc, _ in draws.drawn_addresses}
+    if pc in undrawn:
+        yield replace(draws, drawn_addresses=draws.drawn_addresses | {(pc, _window(specimen, pc))})
+    if pc != ADDED:
+        yield replace(draws, drawn_guards=draws.drawn_guards | _never_toward(specimen, pc))
+    if has_other_cycles(anatomy.flow):
+        yield replace(draws, limited_trips=True)
+    loops = {header for header, loop in anatomy.loops.items() if anatomy.steered_exits(loop)}
+    guards = {each.pc for each in stratum.guards if each.steered} - anatomy.exit_branches
+    yield replace(draws, drawn_loops=draws.drawn_loops | loops)
+    yield replace(draws, drawn_guards=draws.drawn_guards | guards)
+    yield replace(draws, limited_trips=True)
+
+
+def _never_toward(specimen: Specimen, pc: int) -> set[int]:
+    """If the original never executed this instruction, the guards that always kept it away."""
+    flow, stratum = specimen.anatomy.flow, specimen.stratum
+    one_way = {each.pc for each in stratum.guards if each.taken_threads in (0, each.threads)}
+    ran, block = {each.pc for each in stratum.nodes}, flow.block_of[pc]
+    if block in ran:
+        return one_way & {pc}
+    unseen = nx.ancestors(flow.graph.subgraph(flow.blocks.keys() - ran), block) | {block}
+    return one_way & {flow.last(at) for each in unseen for at in flow.graph.predecessors(each)}

@@ -7,6 +7,7 @@ from synth.profile.schema import KernelProfile, Stratum
 from synth.proxy.rewrite.induction import Induction
 from synth.ptx.dataflow import Dataflow
 from synth.ptx.flow import Flow, Loop
+from synth.ptx.syntax import Imm
 
 _NEGLIGIBLE_SHARE = 0.02
 
@@ -41,12 +42,18 @@ class Anatomy:
 
     @cached_property
     def spins(self) -> frozenset[int]:
-        """Those of them that wait for other threads, or take work from them."""
+        """Those of them that wait for other threads."""
         return frozenset(
             header
             for header in self.unbounded_loops
-            if any(map(self.dataflow.polls, self.flow.pcs(self.loops[header])))
+            if any(map(self._waits, self.flow.pcs(self.loops[header])))
         )
+
+    def _waits(self, pc: int) -> bool:
+        """A work queue keeps its own test, since drawn trips would run past the end of the work."""
+        at = self.kernel.body[pc]
+        counts = at.opcode == "atom" and not {"add", "inc", "dec"}.isdisjoint(at.modifiers)
+        return self.dataflow.polls(pc) and not (counts and at.sources[-1] != Imm(0))
 
     def loops_to_cut(
         self, stratum: Stratum, counted_down: frozenset[int], least_trips: float

@@ -20,13 +20,13 @@ def sample_blocks(editor: Editor, grid: Dim3, spread: bool) -> None:
     if wanted and (spread or grid[1:] != (1, 1)):
         values |= _ids(editor, grid, spread)
     for pc, at in enumerate(editor.body):
-        for special in values.keys() & at.sources:
-            value = values[special]
+        for special in [each for each in values if each in at.sources]:
+            at, value = editor.body[pc], values[special]
             if at.opcode == "mov" and at.types[0].bits == 32:
                 operands = (at.operands[0], *value.operands[1:])
                 editor.body[pc] = replace(value, operands=operands, guard=at.guard)
             else:
-                held = editor.before[pc].compute(value.mnemonic, *value.operands[1:])
+                held = editor.prologue.compute(value.mnemonic, *value.operands[1:])
                 operands = tuple(held if each == special else each for each in at.operands)
                 editor.body[pc] = replace(at, operands=operands)
 

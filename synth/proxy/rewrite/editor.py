@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 from synth.ptx.flow import EXIT, Flow, Loop
 from synth.ptx.kernel import Kernel, RegisterPool, assemble
@@ -21,6 +22,9 @@ from synth.ptx.syntax import (
 ADDED = -1
 """The origin of an instruction that the original lacks."""
 
+_START = -2
+"""Stands for a block before the first."""
+
 
 class Code(list[Instruction]):
     """Instructions being added at one place."""
@@ -36,6 +40,14 @@ class Code(list[Instruction]):
         return result
 
 
+class _Stop(NamedTuple):
+    """Code that runs on the way from some blocks to one other."""
+
+    sources: tuple[int, ...]
+    code: Code
+    enters_loop: bool = False
+
+
 class Editor:
     def __init__(self, flow: Flow) -> None:
         self.flow, self.kernel = flow, flow.kernel
@@ -47,9 +59,8 @@ class Editor:
         self.variables = list(self.kernel.variables)
         self.knobs: dict[str, Variable] = {}
         self._loaded: dict[str, Reg] = {}
-        self._edges: dict[tuple[tuple[int, ...], int], Code] = defaultdict(
-            lambda: Code(self.registers)
-        )
+        self._edges: dict[tuple[int, int], Code] = defaultdict(lambda: Code(self.registers))
+        self._entries: dict[int, Code] = defaultdict(lambda: Code(self.registers))
 
     def knob_address(self, name: str, bits: int) -> Address:
         """A parameter that the proxy's host sets, after the original's own."""
@@ -63,17 +74,17 @@ class Editor:
         return self._loaded[name]
 
     def on_entry(self, loop: Loop) -> Code:
-        sources = tuple(source for source, _ in loop.entries)
-        return self._edges[sources, loop.header] if sources else self.prologue
+        return self._entries[loop.header]
 
     def on_edge(self, source: int, target: int) -> Code:
-        """The edge must not be one that enters a loop with other ways in."""
-        return Code(self.registers) if target == EXIT else self._edges[(source,), target]
+        """If the edge enters a loop, this runs before the code of `on_entry`."""
+        return Code(self.registers) if target == EXIT else self._edges[source, target]
 
     def finish(self) -> tuple[Kernel, list[int], Counter[str]]:
         """The kernel; each instruction's original pc; and the opcodes that were substituted."""
-        after = self._route_edges()
+        routed = self._route_edges()
         listing: list[tuple[Instruction | Label, int]] = [(each, ADDED) for each in self.prologue]
+        listing += [(each, ADDED) for each in routed.get(0, ())]
         pcs = itertools.count()
         for statement in self.kernel.statements():
             if isinstance(statement, Label):
@@ -82,7 +93,7 @@ class Editor:
             pc = next(pcs)
             listing += [(each, ADDED) for each in self.before.get(pc, ())]
             listing.append((self.body[pc], pc))
-            listing += [(each, ADDED) for each in after.get(pc, ())]
+            listing += [(each, ADDED) for each in routed.get(pc + 1, ())]
 
         statements: list[Instruction | Label] = []
         origins: list[int] = []
@@ -104,25 +115,51 @@ class Editor:
         return kernel, origins + [ADDED] * (len(kernel.body) - len(origins)), substituted
 
     def _route_edges(self) -> dict[int, list[Instruction | Label]]:
-        """Puts each edge's code just before its target, where only its sources reach it."""
-        after: dict[int, list[Instruction | Label]] = defaultdict(list)
+        """By target, the code of the edges into it. It goes just before the target's label."""
         names = {pc: name for name, pc in self.kernel.labels.items()}
-        # Code that is fallen into must come first, since the rest is jumped over.
-        edges = sorted(self._edges.items(), key=lambda edge: not self._falls_along(*edge[0]))
-        for number, ((sources, target), code) in enumerate(edges):
-            if not code:
+        routed: dict[int, list[Instruction | Label]] = {}
+        for target in sorted({target for _, target in self._edges} | self._entries.keys()):
+            stops = self._stops(target)
+            if not stops:
                 continue
-            label = Label(f"Edge{number}")
-            for pc in map(self.flow.last, sources):
-                if self.body[pc].opcode == "bra" and self.kernel.target(pc) == target:
-                    self.body[pc] = replace(self.body[pc], operands=(Sym(label.name),))
-            others = tuple(set(self.flow.blocks) - set(sources))
-            if after[target - 1] or self._falls_along(others, target):
-                after[target - 1].append(instruction("bra.uni", Sym(names[target])))
-            after[target - 1] += [label, *code]
-        return after
+            arrival = self._falls_into(target)
+            # What is fallen into comes first, so that it needs no jump.
+            stops.sort(key=lambda stop: (stop.enters_loop, arrival not in stop.sources))
+            labels = [f"Edge{target}_{n}" for n in range(len(stops))]
+            labels.append(names.get(target, ""))
 
-    def _falls_along(self, sources: tuple[int, ...], target: int) -> bool:
+            for source in self.flow.graph.predecessors(target):
+                pc = self.flow.last(source)
+                if self.body[pc].opcode == "bra" and self.kernel.target(pc) == target:
+                    label = labels[_next_stop(stops, source, 0)]
+                    self.body[pc] = replace(self.body[pc], operands=(Sym(label),))
+            code = routed[target] = []
+            for index, origin in enumerate([arrival, *(stop.sources[0] for stop in stops)]):
+                if index:
+                    code += [Label(labels[index - 1]), *stops[index - 1].code]
+                if origin is not None and (to := _next_stop(stops, origin, index)) != index:
+                    code.append(instruction("bra.uni", Sym(labels[to])))
+        return routed
+
+    def _stops(self, target: int) -> list[_Stop]:
+        stops = [
+            _Stop((source,), code) for (source, to), code in self._edges.items() if to == target
+        ]
+        if target in self._entries:
+            loop = self.flow.innermost[target]
+            sources = tuple(source for source, _ in loop.entries) or (_START,)
+            stops.append(_Stop(sources, self._entries[target], enters_loop=True))
+        return [each for each in stops if each.code]
+
+    def _falls_into(self, target: int) -> int | None:
+        """The block that reaches the target without a jump."""
+        if not target:
+            return _START
         last = self.kernel.body[target - 1]
-        continues = bool(last.guard) or last.opcode not in ("bra", "ret", "exit")
-        return continues and self.flow.block_of[target - 1] in sources
+        continues = bool(last.guard) or last.opcode not in ("bra", "ret", "exit", "trap")
+        return self.flow.block_of[target - 1] if continues else None
+
+
+def _next_stop(stops: list[_Stop], source: int, start: int) -> int:
+    """Where threads from this block go next. The index past the last stop is the target."""
+    return next((n for n in range(start, len(stops)) if source in stops[n].sources), len(stops))

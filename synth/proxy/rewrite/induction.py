@@ -9,6 +9,20 @@ from synth.ptx.syntax import Imm, Instruction, Reg, Scalar
 type Sum = dict[str, int]
 """Coefficients of registers as they are on entry to the loop. The key "" is the constant."""
 
+_ORDERS = {
+    name: signs
+    for names, signs in (
+        ("eq", {0}),
+        ("ne", {-1, 1}),
+        ("lt lo", {-1}),
+        ("le ls", {-1, 0}),
+        ("gt hi", {1}),
+        ("ge hs", {0, 1}),
+    )
+    for name in names.split()
+}
+"""The signs of the first source less the second for which each comparison holds."""
+
 
 def combine(left: Sum, right: Sum, factor: int = 1) -> Sum:
     terms = {name: left.get(name, 0) + factor * right.get(name, 0) for name in left | right}
@@ -23,7 +37,7 @@ class CountedExit:
     bound: int
     """Which of its sources stays the same."""
     distance: Sum
-    """From the other source's first value to the bound."""
+    """Over the step, and rounded toward zero, it is the number of trips after the first."""
     step: Sum
 
 
@@ -117,10 +131,10 @@ class Induction:
             return None
         leaves_if_taken = self.flow.outcomes(edge[0])[0] == edge[1]
         tests = self._tests(guard.name, leaves_if_taken != guard.negated, branch)
-        return next(filter(None, (self._counting(edge, each) for each in tests)), None)
+        return next(filter(None, (self._counting(edge, *each) for each in tests)), None)
 
-    def _tests(self, predicate: str, leaves_if: bool, reader: int) -> list[int]:
-        """The comparisons that can each end the loop alone, by giving the predicate that value."""
+    def _tests(self, predicate: str, leaves_if: bool, reader: int) -> list[tuple[int, bool]]:
+        """The comparisons that can each end the loop alone, and the results with which they do."""
         pc = self._sole_definition(predicate)
         if pc is None or not self._precedes(pc, reader):
             return []
@@ -129,17 +143,37 @@ class Induction:
             parts = (each for each in at.sources if isinstance(each, Reg))
             return [t for p in parts for t in self._tests(p.name, leaves_if != p.negated, pc)]
         integers = at.opcode == "setp" and len(at.sources) == 2 and not at.types[0].is_float
-        return [pc] if integers else []
+        second = at.writes[0] != predicate
+        return [(pc, leaves_if != second)] if integers else []
 
-    def _counting(self, edge: tuple[int, int], test: int) -> CountedExit | None:
+    def _counting(self, edge: tuple[int, int], test: int, leaves_if: bool) -> CountedExit | None:
         at = self.body[test]
         values = [self._value(each, test) for each in at.sources]
         for bound in (1, 0):
             fixed, moving = values[bound], values[1 - bound]
             step = self._change(moving)
             if fixed is not None and moving and step and all(map(self.is_invariant, fixed)):
-                return CountedExit(edge, test, bound, combine(fixed, moving, -1), step)
+                slack = _slack(at, leaves_if, bound, step)
+                if slack is not None:
+                    distance = combine(combine(fixed, moving, -1), slack)
+                    return CountedExit(edge, test, bound, distance, step)
         return None
+
+
+def _slack(test: Instruction, leaves_if: bool, bound: int, step: Sum) -> Sum | None:
+    """What rounds the distance to whole trips; None if the loop goes on only at the bound.
+
+    Threads that start apart but make the same trips must get the same count, or a cut would
+    part them at a barrier or a shuffle.
+    """
+    going_on = next(_ORDERS[each] for each in test.modifiers if each in _ORDERS)
+    if leaves_if:
+        going_on = {-1, 0, 1} - going_on
+    if going_on == {-1, 1}:
+        return {}
+    if going_on == {0}:
+        return None
+    return step if 0 in going_on else combine(step, {"": min(going_on)}, 1 if bound else -1)
 
 
 def _linear(at: Instruction, sources: list[Sum | None]) -> Sum | None:

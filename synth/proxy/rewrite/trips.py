@@ -19,7 +19,11 @@ def cut_trips(editor: Editor, induction: Induction) -> None:
     distance, step = entry.total(exit_.distance, bits), entry.total(exit_.step, bits)
     code = entry.code
     # Each thread keeps the same fraction of its own trips, so their spread is kept too.
-    more = code.compute(f"div.s{bits}", distance, step, bits=bits)
+    divisor: Reg | Imm = step
+    if isinstance(step, Reg):
+        # The loop may take a step of zero, which a division can't.
+        divisor = code.compute(f"max.u{bits}", step, 1, bits=bits)
+    more = code.compute(f"div.s{bits}", distance, divisor, bits=bits)
     more = _resized(code, code.compute(f"max.s{bits}", more, 0, bits=bits), bits, 32)
     skipped = code.compute("mul.hi.u32", more, editor.knob(DROP))
     skips = {32: skipped}

@@ -7,10 +7,14 @@ import numpy as np
 
 from synth.jit import Array
 from synth.profile.schema import Call, Range, Stratum
+from synth.proxy.rewrite.addresses import draw_address
 from synth.proxy.rewrite.anatomy import Anatomy
 from synth.proxy.rewrite.blocks import sample_blocks
+from synth.proxy.rewrite.countdown import cap_trips, draw_trips
 from synth.proxy.rewrite.draws import ADDRESS, Draws
 from synth.proxy.rewrite.editor import ADDED, Editor
+from synth.proxy.rewrite.fuel import limit_trips
+from synth.proxy.rewrite.guards import draw_guard
 from synth.proxy.rewrite.trips import cut_trips
 from synth.ptx.flow import Loop
 from synth.ptx.kernel import Kernel
@@ -25,6 +29,7 @@ class Changes:
     capped_loops: frozenset[int] = frozenset()
     drawn_addresses: frozenset[tuple[int, float]] = frozenset()
     """Each pc, with the fraction of its range that one block draws from."""
+    limited_trips: bool = False
     cut_loops: frozenset[int] = frozenset()
     sampled: bool = False
     spread: bool = False
@@ -50,8 +55,14 @@ def rewrite(anatomy: Anatomy, call: Call, stratum: Stratum | None, changes: Chan
     _move_globals_to_arena(editor, call)
     if changes.sampled:
         sample_blocks(editor, call.grid, changes.spread)
-    for header in sorted(changes.cut_loops - changes.drawn_loops - changes.capped_loops):
-        cut_trips(editor, anatomy.inductions[header])
+    counted_down = {
+        header
+        for header in changes.drawn_loops | changes.capped_loops
+        if stratum and _ways_out(anatomy, stratum, anatomy.loops[header])
+    }
+    for header in sorted(changes.cut_loops - counted_down):
+        if anatomy.inductions[header].exit:
+            cut_trips(editor, anatomy.inductions[header])
     _guard_divisors(editor, anatomy)
     if stratum:
         _draw(Draws(editor, call), anatomy, stratum, changes)
@@ -64,17 +75,22 @@ def _draw(draws: Draws, anatomy: Anatomy, stratum: Stratum, changes: Changes) ->
     guards = {each.pc: each for each in stratum.guards}
     trips = {each.header: each for each in stratum.loops}
     accesses = {each.pc: each for each in stratum.accesses}
+    if changes.limited_trips:
+        limit_trips(draws.editor, stratum)
     for pc in sorted(changes.drawn_guards):
-        draws.guard(guards[pc])
+        draw_guard(draws, guards[pc])
     for header in sorted(changes.drawn_loops | changes.capped_loops):
-        loop = anatomy.loops[header]
-        bound = draws.trips if header in changes.drawn_loops else draws.cap
-        exits = _busiest_first(anatomy, stratum, loop)
-        bound(loop, trips.get(header), exits, header in changes.cut_loops)
+        loop, cut = anatomy.loops[header], header in changes.cut_loops
+        exits = _ways_out(anatomy, stratum, loop)
+        if header in changes.drawn_loops:
+            shut = [pc for pc in anatomy.steered_exits(loop) if pc not in exits]
+            draw_trips(draws, loop, trips.get(header), exits, shut, cut)
+        else:
+            cap_trips(draws, loop, trips.get(header), exits, cut)
     for pc, window in sorted(changes.drawn_addresses):
         seen = accesses[pc]
         extent = stratum.samples[0].steered_ranges.get(pc) or Range(low=seen.low, high=seen.high)
-        draws.address(pc, seen, extent, window)
+        draw_address(draws, pc, seen, extent, window)
 
 
 def _guard_divisors(editor: Editor, anatomy: Anatomy) -> None:
@@ -86,12 +102,14 @@ def _guard_divisors(editor: Editor, anatomy: Anatomy) -> None:
             editor.body[pc] = guarded[-1]
 
 
-def _busiest_first(anatomy: Anatomy, stratum: Stratum, loop: Loop) -> list[int]:
+def _ways_out(anatomy: Anatomy, stratum: Stratum, loop: Loop) -> list[int]:
+    """The steered exits, busiest first. One that no thread took may lead to a failed assertion."""
     leaving: Counter[int] = Counter()
     for edge in stratum.edges:
         if (edge.source, edge.target) in loop.exits:
             leaving[anatomy.flow.last(edge.source)] += edge.threads
-    return sorted(anatomy.steered_exits(loop), key=lambda pc: -leaving[pc])
+    used = [pc for pc in anatomy.steered_exits(loop) if leaving[pc] or not leaving]
+    return sorted(used, key=lambda pc: -leaving[pc])
 
 
 def _move_globals_to_arena(editor: Editor, call: Call) -> None:
