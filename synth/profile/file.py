@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from synth.documents import dump_document, load_document
+from synth.errors import FormatError
+from synth.profile.consistency import contradiction
 from synth.profile.schema import Profile
 
 VERSION = 1
@@ -13,4 +15,7 @@ def profile_text(profile: Profile) -> str:
 
 
 def load_profile(path: Path) -> Profile:
-    return load_document(path, Profile, "profile", VERSION)
+    profile = load_document(path, Profile, "profile", VERSION)
+    if problem := contradiction(profile):
+        raise FormatError(f"the profile {path} is damaged: {problem}")
+    return profile

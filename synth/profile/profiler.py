@@ -8,6 +8,7 @@ from synth.emulator.program import Program
 from synth.jit import Array
 from synth.profile import counters as c
 from synth.profile.history import History, merged
+from synth.profile.naming import stable
 from synth.profile.observer import observe
 from synth.profile.reuse import new_stack
 from synth.profile.sampling import Arguments, Draft, Sampler, finish
@@ -91,13 +92,13 @@ class Profiler:
             mix[timing_class(at).name.lower()] += count
         strata = (self._stratum(kernel.program, each) for each in clusters)
         return KernelProfile(
-            name=code.name,
+            name=stable(code.name),
             registers=kernel.registers,
             shared_bytes=code.shared_bytes,
             local_bytes=code.local_bytes,
             constant_bytes=sum(each.size for each in code.variables if each.space == "const"),
             mix={name: count for name, count in mix.most_common() if count},
-            ptx=tuple(code.as_module().splitlines()),
+            ptx=tuple(map(stable, code.as_module().splitlines())),
             source_lines=tuple(at.where for at in code.body),
             strata=tuple(sorted(strata, key=lambda each: each.warp_instructions / each.launches)),
         )

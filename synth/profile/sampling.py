@@ -15,10 +15,12 @@ from synth.profile import counters as c
 from synth.profile.counters import Counters
 from synth.profile.fitting import Excerpt, excerpt, fit_table
 from synth.profile.history import Span, merged
+from synth.profile.naming import stable
+from synth.profile.parameters import Parameters, word
 from synth.profile.schema import Buffer, Call, Pointer, Range, Sample
 from synth.profile.watchlist import Watchlist, address_is_steered
 from synth.ptx.opcodes import Effect, effect
-from synth.ptx.types import Type
+from synth.ptx.types import U64, Type
 
 
 class Arguments(NamedTuple):
@@ -62,7 +64,7 @@ class Sampler:
         self.steering = [n for n, pc in enumerate(self.pcs) if flow.steers(pc)]
         self.steered = [n for n, pc in enumerate(self.pcs) if address_is_steered(flow, pc)]
         self.repeatable = not len(watchlist.steered)
-        self.used_params = _used_parameter_bytes(program)
+        self.parameters = Parameters(program.kernel)
         self.variables = [
             program.symbols[each.name]
             for each in program.kernel.variables
@@ -70,10 +72,7 @@ class Sampler:
         ]
 
     def pointers(self, launch: Launch) -> dict[int, Allocation]:
-        size = len(self.used_params) // 8 * 8
-        words = np.frombuffer(launch.params[:size], "<u8").tolist()
-        found = {8 * n: _pointed_to(launch.site.memory, word) for n, word in enumerate(words)}
-        return {at: each for at, each in found.items() if each and self.used_params[at]}
+        return self.parameters.pointers(launch.params, launch.site.memory)
 
     def before(self, launch: Launch, pointers: dict[int, Allocation]) -> dict[int, Excerpt]:
         """Excerpts of the memory that the launch may both be steered by and overwrite."""
@@ -110,6 +109,10 @@ class Sampler:
             sites = [site for each, site in reads if span.low <= each.low < span.high]
             types = {self.program.kernel.body[self.pcs[site]].types[-1] for site in sites}
             narrowest = min(types, key=lambda each: (each.bits, each.is_float))
+            narrowest = narrowest if narrowest.bits <= 64 else U64
+            # An access that reaches two allocations may pass over one smaller than itself.
+            if 8 * (span.high - span.low) < narrowest.bits:
+                continue
             uniform = not counters.accesses[sites, c.VARIES_IN_WARP].any()
             written = any(each.low < span.high and span.low < each.high for each in stored)
             allocation = memory.find(span.low)
@@ -131,24 +134,6 @@ def _record_bytes(counters: Counters, sites: list[int]) -> int:
     strides = np.abs(votes[..., c.CANDIDATE]) * (2 * votes[..., c.VOTES] >= observed)
     uniform = counters.accesses[sites, c.VARIES_IN_WARP] == 0
     return int(np.gcd.reduce(np.where(uniform, strides[:, c.BLOCK], strides[:, c.LANE])))
-
-
-def _used_parameter_bytes(program: Program) -> Array:
-    """Padding between arguments holds whatever was on the host's stack, so it is left out."""
-    kernel = program.kernel
-    used = np.zeros(kernel.param_bytes, bool)
-    for at in kernel.body:
-        if at.reads_parameter and at.address:
-            start = kernel.symbols[str(at.address.base)].offset + at.address.offset
-            used[start : start + at.access_bytes] = True
-        for name in (getattr(each, "name", "") for each in at.sources):
-            if (variable := kernel.symbols.get(name)) and variable.space == "param":
-                used[variable.offset : variable.offset + variable.size] = True
-    return used
-
-
-def _pointed_to(memory: Memory, address: int) -> Allocation | None:
-    return memory.find(address) or memory.find(address - 1)
 
 
 def _overlapping(memory: Memory, low: int, high: int) -> list[Allocation]:
@@ -176,23 +161,20 @@ def _ranges(spans: list[Span] | tuple[Span, ...]) -> tuple[Range, ...]:
 
 def _call(arguments: Arguments, samplers: list[Sampler]) -> Call:
     launch, sampler = arguments.launch, samplers[arguments.kernel]
-    params = np.frombuffer(launch.params, np.uint8)[: len(sampler.used_params)]
-    params = params * sampler.used_params
-    pointers = []
-    for at, allocation in arguments.pointers.items():
-        offset = int.from_bytes(params[at : at + 8].tobytes(), "little") - allocation.address
-        pointers.append(Pointer(param_offset=at, buffer=allocation.address, offset=offset))
-        params[at : at + 8] = 0
+    pointers = [
+        Pointer(param_offset=at, buffer=each.address, offset=word(launch.params, at) - each.address)
+        for at, each in arguments.pointers.items()
+    ]
     buffers = {*arguments.pointers.values(), *arguments.touched, *sampler.variables}
     return Call(
         kernel=arguments.kernel,
         grid=launch.grid,
         block=launch.block,
         dynamic_shared_bytes=launch.dynamic_shared_bytes,
-        params=params.tobytes().hex(),
+        params=sampler.parameters.scalars(launch.params, arguments.pointers).hex(),
         pointers=tuple(pointers),
         buffers=tuple(
-            Buffer(address=each.address, size=each.size, symbol=each.symbol)
+            Buffer(address=each.address, size=each.size, symbol=each.symbol and stable(each.symbol))
             for each in sorted(buffers, key=lambda each: each.address)
         ),
         thread_instructions=arguments.thread_instructions,

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from synth.errors import SynthError
 from synth.ptx.flow import Flow
@@ -11,14 +11,17 @@ from synth.ptx.kernel import Kernel
 from synth.ptx.link import link
 from synth.ptx.module import Module
 
-type Count = NonNegativeInt
-type Dim3 = tuple[PositiveInt, PositiveInt, PositiveInt]
+type Count = Annotated[int, Field(ge=0, lt=2**63)]
+type Positive = Annotated[int, Field(gt=0, lt=2**63)]
+type DeviceAddress = Annotated[int, Field(ge=0, lt=2**40)]
+type Work = Annotated[float, Field(ge=0, lt=2**63)]
+type Dim3 = tuple[Positive, Positive, Positive]
 type Word = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 type Chance = Annotated[int, Field(ge=0, le=2**32)]
 """A probability, in units of 2^-32."""
 
 type Uniformity = Literal["launch", "block", "warp", "thread"]
-type Histogram = tuple[tuple[PositiveInt, Count], ...]
+type Histogram = tuple[tuple[Positive, Count], ...]
 """For each bucket of near values, in order: how many fell in it, and their sum."""
 
 type Distribution = tuple[tuple[Chance, Word, Word], ...]
@@ -33,7 +36,7 @@ class Node(Part):
     """A basic block of the divergence flow statistics graph (DFSG)."""
 
     pc: Count
-    instructions: PositiveInt
+    instructions: Positive
     warps: Count
     threads: Count
 
@@ -50,8 +53,8 @@ class Guard(Part):
     """A conditional branch, or any other instruction with a predicate."""
 
     pc: Count
-    warps: PositiveInt
-    threads: PositiveInt
+    warps: Positive
+    threads: Positive
     taken_threads: Count
     taken_warps: Count
     """Warps in which at least one lane passed."""
@@ -76,7 +79,7 @@ class Access(Part):
     """One instruction's use of memory."""
 
     pc: Count
-    requests: PositiveInt
+    requests: Positive
     """Executions by a warp with at least one lane."""
     threads: Count
     sectors: Count
@@ -87,8 +90,8 @@ class Access(Part):
     trip_stride: Word | None
     block_stride: Word | None
     """Each in bytes, where at least three observations in four agree."""
-    low: Count
-    high: Count
+    low: DeviceAddress
+    high: DeviceAddress
     """The lowest address, and the end of the highest access."""
     footprint_bytes: Count
     """Bytes that it was the first in a launch to touch, estimated and summed over launches."""
@@ -116,26 +119,29 @@ class Column(Part):
     distinct: bool = False
     """No value repeats: they are an even spread over the range, shuffled."""
     pointers: bool = False
-    """The values other than zero are device addresses."""
+    """The values are device addresses, and null where n is zero. Among 4-byte elements a pointer
+    covers the next column too."""
 
     @model_validator(mode="after")
     def _is_drawable(self) -> Self:
         for bins in (self.levels, *([self.steps] if self.follows else [])):
             if not bins or bins[-1][0] != 2**32 or any(low > high for _, low, high in bins):
                 raise ValueError("a distribution is not complete")
+        if any(abs(end) > 2**61 for _, *ends in self.levels + self.steps for end in ends):
+            raise ValueError("a distribution is too wide")
         return self
 
 
 class Stretch(Part):
-    records: PositiveInt
+    records: Positive
     columns: Annotated[tuple[Column, ...], Field(min_length=1)]
 
 
 class Table(Part):
     """Memory from which a launch read values that steer it, described and not copied."""
 
-    address: Count
-    size: PositiveInt
+    address: DeviceAddress
+    size: Positive
     element_bytes: Literal[1, 2, 4, 8]
     floats: bool
     """The columns describe integers that sort as the floats do."""
@@ -145,16 +151,16 @@ class Table(Part):
 
 
 class Buffer(Part):
-    address: Count
+    address: DeviceAddress
     size: Count
     symbol: str | None = None
 
 
 class Pointer(Part):
     param_offset: Count
-    buffer: Count
+    buffer: DeviceAddress
     """The address at which the allocation starts."""
-    offset: Count
+    offset: Annotated[int, Field(gt=-(2**40), lt=2**40)]
 
 
 class Call(Part):
@@ -163,18 +169,18 @@ class Call(Part):
     kernel: Count
     grid: Dim3
     block: Dim3
-    dynamic_shared_bytes: Count
+    dynamic_shared_bytes: Annotated[int, Field(ge=0, lt=2**24)]
     params: Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]
     """In hexadecimal, with zeros in place of the pointers and of bytes that are never read."""
     pointers: tuple[Pointer, ...]
     buffers: tuple[Buffer, ...]
     """The allocations and variables that it names or touches."""
-    thread_instructions: PositiveInt
+    thread_instructions: Positive
 
 
 class Range(Part):
-    low: Count
-    high: Count
+    low: DeviceAddress
+    high: DeviceAddress
     written: bool = False
 
 
@@ -195,19 +201,19 @@ class Sample(Part):
 class Variation(Part):
     """Warp instructions for each block."""
 
-    mean: float
-    deviation: float
-    by_position: tuple[float, ...]
+    mean: Annotated[float, Field(ge=1, lt=2**63)]
+    deviation: Work
+    by_position: Annotated[tuple[Work, ...], Field(min_length=1)]
     """The mean in each equal part of the grid, in launch order."""
 
 
 class Stratum(Part):
     """Launches of one kernel that behave alike. Counts are exact totals over all of them."""
 
-    launches: PositiveInt
-    blocks: PositiveInt
-    thread_instructions: PositiveInt
-    warp_instructions: PositiveInt
+    launches: Positive
+    blocks: Positive
+    thread_instructions: Positive
+    warp_instructions: Positive
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...]
     guards: tuple[Guard, ...]
@@ -235,7 +241,7 @@ class Stratum(Part):
 
 class KernelProfile(Part):
     name: str
-    registers: Count
+    registers: Annotated[int, Field(ge=0, le=255)]
     shared_bytes: Count
     local_bytes: Count
     constant_bytes: Count
