@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,14 +29,18 @@ def process_group(command: Command, **options: Any) -> Iterator[subprocess.Popen
 def run_tool(command: Command) -> subprocess.CompletedProcess[str]:
     """Runs a tool to its end, in the C locale because we parse what it prints."""
     try:
-        with process_group(
-            command,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-            env=os.environ | {"LC_ALL": "C"},
-        ) as process:
+        # A compiler that is killed leaves its temporary files, so it gets a folder that we delete.
+        with (
+            tempfile.TemporaryDirectory(prefix="synth-") as scratch,
+            process_group(
+                command,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+                env=os.environ | {"LC_ALL": "C", "TMPDIR": scratch},
+            ) as process,
+        ):
             stdout, stderr = process.communicate()
     except OSError as error:
         raise ToolError(f"cannot run {command[0]}: {error.strerror}; see `synth doctor`") from None

@@ -10,6 +10,7 @@ from synth.errors import DeadlockError, KernelFault
 from synth.gpus import Gpu
 from synth.proxy import cuts
 from synth.proxy.cuts import Cut
+from synth.proxy.manifest import LEAST_REDUCTION
 from synth.proxy.measuring import Laboratory, RunawayError, Weighted
 from synth.proxy.representatives import Population, choose
 from synth.proxy.specimen import Specimen, Warmth
@@ -47,6 +48,20 @@ class Plan:
     """In IPC, against the references."""
     panel_error: float | None
     """Of the cuts alone, on the changed machine."""
+
+
+@dataclass(frozen=True)
+class _Allowance:
+    """What one part of a plan may spend."""
+
+    bound: float
+    """The size of error that matters for it."""
+    lowest: float
+    highest: float
+    """The errors in cycles that it may have."""
+    cost: float
+    """The thread instructions past which the proxy would not be worth having."""
+    effort: float
 
 
 def changed_machine(gpu: Gpu) -> Gpu:
@@ -123,13 +138,20 @@ class Search:
         drift = sum(shares.values()) - 1
         panel = changed_machine(self.gpu)
         parts: list[Part] = []
+        instructions = sum(each.stratum.thread_instructions for each in self.all)
         effort = _SEARCH_EFFORT / sum(map(math.sqrt, shares.values()))
         for specimen, share in sorted(shares.items(), key=lambda pair: pair[1]):
             # The parts' errors are independent, so they add as squares; but whatever their signs
             # turn out to be, their sum so far must stay within the bound.
             bound = min(allowed / math.sqrt(share), 0.5)
-            window = max(-bound, (-allowed - drift) / share), min(bound, (allowed - drift) / share)
-            weighted = self._cheapest(specimen, bound, window, panel, effort * math.sqrt(share))
+            allowance = _Allowance(
+                bound,
+                lowest=max(-bound, (-allowed - drift) / share),
+                highest=min(bound, (allowed - drift) / share),
+                cost=instructions * max(share, 0.1) / (1.05 * LEAST_REDUCTION),
+                effort=effort * math.sqrt(share),
+            )
+            weighted = self._cheapest(specimen, allowance, panel)
             drift += share * self._error(weighted, self.gpu)
             parts.append(Part(weighted, chosen[specimen]))
         parts.sort(key=lambda part: part.weighted.specimen.sample.index)
@@ -140,41 +162,34 @@ class Search:
         cycles = self.laboratory.estimate(steps, self.all[0].workshop.layout)
         return Plan(parts, abs(self.total / cycles - 1), panel_error)
 
-    def _cheapest(
-        self,
-        specimen: Specimen,
-        bound: float,
-        window: tuple[float, float],
-        panel: Gpu,
-        budget: float,
-    ) -> Weighted:
-        """Of the cuts whose error is in the window. `bound` is the size of error that matters."""
+    def _cheapest(self, specimen: Specimen, allowance: _Allowance, panel: Gpu) -> Weighted:
         reference, wave = self.references[specimen], specimen.wave(self.gpu)
-        warmth = self._warmth(specimen, bound)
+        warmth = self._warmth(specimen, allowance.bound)
         self._error(reference, panel)
-        stop = self.laboratory.spent + budget
-        best, best_price = reference, float(reference.cost)
+        stop = self.laboratory.spent + allowance.effort
+        saves = reference.cost <= allowance.cost
+        best, best_price = reference, reference.cost if saves else math.inf
         nearest, least_miss = reference, math.inf
         for cut in cuts.candidates(specimen, wave, warmth):
             cost = cuts.nominal_cost(specimen, cut, wave)
-            if cost >= best_price or self.laboratory.spent + cost * specimen.effort / 2 > stop:
+            too_dear = cost >= min(best_price, allowance.cost)
+            if too_dear or self.laboratory.spent + cost * specimen.effort / 2 > stop:
                 break
             if (weighted := self._attempt(specimen, cut)) is None:
                 continue
             errors = [self._error(weighted, self.gpu)]
-            if abs(errors[0]) < max(bound, least_miss):
+            if abs(errors[0]) < max(allowance.bound, least_miss):
                 # Extrapolation magnifies noise, and the runs in sequence are a second sample of it.
                 errors.append(self.laboratory.in_sequence(weighted) / self.cycles[specimen] - 1)
             if (miss := max(map(abs, errors))) < least_miss:
                 nearest, least_miss = weighted, miss
-            if window[0] <= min(errors) and max(errors) <= window[1]:
+            if allowance.lowest <= min(errors) and max(errors) <= allowance.highest:
                 # The bound is for the user's machine. Straying on the other only raises the price.
-                strays = abs(self._error(weighted, panel)) / (_PANEL_SLACK * bound)
+                strays = abs(self._error(weighted, panel)) / (_PANEL_SLACK * allowance.bound)
                 if (price := weighted.cost * max(strays, 1) ** 2) < best_price:
                     best, best_price = weighted, price
-        # If no cut would do, the reference is right but saves little.
-        saves = 8 * reference.cost <= specimen.workshop.profile.thread_instructions
-        near_enough = least_miss <= bound / _CUT_SHARE
+        # If no cut would do, the reference is right, and is taken unless it saves too little.
+        near_enough = least_miss <= allowance.bound / _CUT_SHARE
         return nearest if best is reference and (near_enough or not saves) else best
 
     def _warmth(self, specimen: Specimen, bound: float) -> Warmth:

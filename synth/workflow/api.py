@@ -164,7 +164,6 @@ def shrink(
         write_whole({source: files[source.name]})
         measured = simulate_proxy(source, manifest, machine, invocation.toolkit, on_progress)
         scored = compare(original.result(), *measured, manifest, folder)
-    files["profile.json"] = profile_text(made)
     write_whole({folder / name: text for name, text in files.items()})
     return scored
 
@@ -198,7 +197,9 @@ def _proxy(
     profile: Profile, gpu: Gpu, settings: Settings, toolkit: Toolkit, on_progress: OnProgress | None
 ) -> tuple[Manifest, dict[str, str]]:
     progress = stage(on_progress, "Searching")
-    return synthesize_files(profile, gpu, settings, register_counter(toolkit, gpu), progress)
+    count_registers = register_counter(toolkit, gpu)
+    manifest, files = synthesize_files(profile, gpu, settings, count_registers, progress)
+    return manifest, files | {"profile.json": profile_text(profile)}
 
 
 @contextlib.contextmanager

@@ -79,8 +79,7 @@ def show(
     stored = path / "profile.json"
     manifest = load_manifest(path)
     profile = load_profile(stored) if stored.exists() else None
-    # `synthesize` writes no profile, so one that lies there may be left from another program.
-    if profile and profile.thread_instructions == manifest.original_thread_instructions:
+    if profile:
         return _shown(profile, manifest, kernel, stratum)
     if kernel is not None or stratum is not None:
         raise UsageError(f"{path} does not hold its proxy's profile; name the profile instead")
