@@ -1,5 +1,6 @@
 """The engine that runs each launch on the simulated machine, and keeps its timings."""
 
+from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 from synth.emulator.device import Launch, Progress
@@ -19,9 +20,16 @@ _WARP_INSTRUCTIONS_PER_PAUSE = 2_000_000
 
 
 class Simulator:
-    def __init__(self, gpu: Gpu, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        gpu: Gpu,
+        progress: Progress | None = None,
+        on_launch: Callable[[LaunchTiming], None] | None = None,
+    ) -> None:
+        """Timings are kept in `launches`, unless `on_launch` takes them."""
         self.gpu = gpu
         self.launches: list[LaunchTiming] = []
+        self._on_launch = on_launch or self.launches.append
         self._progress = progress
         self._hardware = Hardware(gpu)
         self._decoded: WeakKeyDictionary[Kernel, DecodedKernel] = WeakKeyDictionary()
@@ -48,7 +56,7 @@ class Simulator:
             self._hardware = Hardware(self.gpu)
             raise
         cycles = int(self._hardware.machine["now"]) - started
-        self.launches.append(self._timing(launch, cycles, decoded.instructions["executed"].copy()))
+        self._on_launch(self._timing(launch, cycles, decoded.instructions["executed"].copy()))
 
     def _configure(self, launch: Launch, decoded: DecodedKernel) -> None:
         per_sm = min(launch.blocks_per_sm(self.gpu), -(-launch.blocks // self.gpu.sm.count))

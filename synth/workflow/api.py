@@ -29,7 +29,8 @@ from synth.workflow.options import StrPath
 from synth.workflow.progress import OnProgress, stage
 from synth.workflow.results import Profiled, Scored, Simulated, Synthesized
 from synth.workflow.running import Finished, Invocation, replay, run_program
-from synth.workflow.scoring import compare, simulate_proxy, summarize
+from synth.workflow.scoring import compare, simulate_proxy
+from synth.workflow.tally import Tally
 
 DEFAULT_GPU = "rtx2060"
 DEFAULT_MAX_ERROR = 0.02
@@ -103,10 +104,12 @@ def simulate(
     on_progress: OnProgress | None = None,
 ) -> Simulated:
     """Runs the program on the built-in cycle-level simulator."""
-    simulator = Simulator(options.machine(gpu), stage(on_progress, "Simulating"))
+    machine = options.machine(gpu)
+    tally = Tally(machine)
+    simulator = Simulator(machine, stage(on_progress, "Simulating"), tally.add)
     invocation = _invocation(input, args, flags, nvcc, stdout)
-    with run_program(invocation, simulator.gpu, simulator) as finished:
-        return summarize(simulator, finished.notes)
+    with run_program(invocation, machine, simulator) as finished:
+        return tally.result(finished.notes)
 
 
 def score(
@@ -215,9 +218,9 @@ def _simulating(
         advance(instructions)
 
     def run() -> Simulated:
-        simulator = Simulator(gpu, progress)
-        replay(finished.recording, gpu, simulator)
-        return summarize(simulator, finished.notes)
+        tally = Tally(gpu)
+        replay(finished.recording, gpu, Simulator(gpu, progress, tally.add))
+        return tally.result(finished.notes)
 
     with ThreadPoolExecutor(1) as pool:
         try:

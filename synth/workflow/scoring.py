@@ -1,10 +1,7 @@
-"""Sums simulated launches, and compares an emitted proxy with its original."""
+"""Compares an emitted proxy with its original."""
 
 import tempfile
-from collections import Counter, defaultdict
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from synth.errors import FormatError
 from synth.frontend import Toolkit
@@ -14,40 +11,9 @@ from synth.proxy.manifest import Manifest, shortfall
 from synth.timing.results import LaunchTiming
 from synth.timing.simulator import Simulator
 from synth.workflow.progress import OnProgress, stage
-from synth.workflow.results import Scored, Simulated, Timing
+from synth.workflow.results import Scored, Simulated
 from synth.workflow.running import Invocation, run_program
-
-_SUMMED = (
-    "cycles thread_instructions warp_instructions "
-    "l1_accesses l1_misses l2_accesses l2_misses dram_reads dram_writes"
-)
-
-
-def _totals(launches: Sequence[LaunchTiming], gpu: Gpu) -> dict[str, Any]:
-    sums = {name: sum(getattr(each, name) for each in launches) for name in _SUMMED.split()}
-    with_latency = sums["cycles"] + len(launches) * gpu.launch_latency_cycles
-    stalls: Counter[str] = Counter()
-    for launch in launches:
-        stalls.update(launch.stalls)
-    lanes = sum(each.simt_efficiency * each.warp_instructions for each in launches)
-    return sums | {
-        "launches": len(launches),
-        "cycles_with_launch_latency": with_latency,
-        "ipc": sums["thread_instructions"] / sums["cycles"],
-        "ipc_with_launch_latency": sums["thread_instructions"] / with_latency,
-        "occupancy": sum(each.occupancy * each.cycles for each in launches) / sums["cycles"],
-        "simt_efficiency": lanes / sums["warp_instructions"],
-        "stalls": stalls,
-    }
-
-
-def summarize(simulator: Simulator, notes: tuple[str, ...] = ()) -> Simulated:
-    by_kernel: dict[str, list[LaunchTiming]] = defaultdict(list)
-    for launch in simulator.launches:
-        by_kernel[launch.kernel].append(launch)
-    gpu = simulator.gpu
-    kernels = {name: Timing(**_totals(each, gpu)) for name, each in by_kernel.items()}
-    return Simulated(gpu=gpu.name, kernels=kernels, notes=notes, **_totals(simulator.launches, gpu))
+from synth.workflow.tally import Tally
 
 
 def simulate_proxy(
@@ -55,15 +21,22 @@ def simulate_proxy(
 ) -> tuple[Simulated, float]:
     """The emitted file, built and run like any other program; and its estimate of the cycles."""
     total = manifest.proxy_thread_instructions
-    simulator = Simulator(gpu, stage(on_progress, "Simulating the proxy", total))
+    tally = Tally(gpu)
+    cycles: list[int] = []
+
+    def note(launch: LaunchTiming) -> None:
+        tally.add(launch)
+        cycles.append(launch.cycles)
+
+    simulator = Simulator(gpu, stage(on_progress, "Simulating the proxy", total), note)
     with tempfile.TemporaryFile("w+") as printed:
         with run_program(Invocation(source, (), (), toolkit, printed), gpu, simulator):
             printed.seek(0)
         output = parse_output(printed.read())
-    if output.id != manifest.id or len(output.launches) != len(simulator.launches):
+    if output.id != manifest.id or len(output.launches) != len(cycles):
         raise FormatError(f"{source} is not the proxy that its manifest describes")
-    timed = zip(output.launches, simulator.launches, strict=True)
-    return summarize(simulator), sum(launch.weight * timing.cycles for launch, timing in timed)
+    timed = zip(output.launches, cycles, strict=True)
+    return tally.result(), sum(launch.weight * taken for launch, taken in timed)
 
 
 def compare(

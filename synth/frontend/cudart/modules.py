@@ -4,13 +4,17 @@ import functools
 import math
 import re
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from synth.errors import CaptureError, UnsupportedError
 from synth.frontend.fatbin import EmbeddedPtx, extract_ptx
 from synth.frontend.recording import Recorder
 from synth.frontend.registers import kernel_registers
 from synth.frontend.toolkit import Toolkit
-lazy from synth.emulator.device import LoadedModule
+
+# A dataclass evaluates its annotations, which would defeat a lazy import.
+if TYPE_CHECKING:
+    from synth.emulator.device import LoadedModule
 
 _OUTSIDE_VARIABLE = re.compile(r"^\.extern\s+\.(?:global|const)\b.*?([\w$]+)[\[\]\d]*;", re.M)
 
