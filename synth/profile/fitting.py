@@ -65,10 +65,15 @@ def fit_table(
         raw = raw ^ (raw >> 8 * size - 1 & np.iinfo(raw.dtype).max)
     values = raw.astype(np.int64).ravel()
     places = (((contents.starts - span.low) // size)[:, None] + np.arange(width)).ravel()
-    targets = buffers if size == 8 and not type_.is_float else []
+    words = values[:0] if type_.is_float else _words(values, size, span.low + places * size)
+
+    def field(mine: Array) -> tuple[Array, bool]:
+        """The values at these places, and whether they are pointers."""
+        pointers = words.size > 0 and _are_pointers(words[mine], buffers)
+        return (words if pointers else values)[mine], pointers
 
     if uniform and count <= _MAX_EXACT:
-        columns = tuple(_constant(int(value), targets) for value in values)
+        columns = tuple(_constant(*field(places == each)) for each in places)
         stretches: tuple[Stretch, ...] = (Stretch(records=1, columns=columns),)
     else:
         # Wide records hold arrays of their own, which hide their size from the values alone.
@@ -77,8 +82,8 @@ def fit_table(
             period = _period(values)
         records = -(-count // period)
         fields = [
-            _Field(values[mine], places[mine] // period, records, targets)
-            for mine in (places % period == field for field in range(period))
+            _Field(*field(mine), places[mine] // period, records)
+            for mine in (places % period == each for each in range(period))
         ]
         parts = _STRETCHES if period <= _NARROW and any(each.drifts for each in fields) else 1
         ends = [records * (part + 1) // parts for part in range(parts)]
@@ -96,15 +101,23 @@ def fit_table(
     )
 
 
+def _words(values: Array, size: int, addresses: Array) -> Array:
+    """The 64 bits at each place where a pointer could begin, and -1 elsewhere."""
+    if size != 4:
+        return values if size == 8 else values[:0]
+    begins = (addresses % 8 == 0) & np.append(np.diff(addresses) == 4, False)
+    return np.where(begins, values & 0xFFFF_FFFF | np.roll(values, -1) << 32, -1)
+
+
 def _are_pointers(values: Array, buffers: list[Allocation]) -> bool:
     set_ = values[values != 0]
     inside = sum(((set_ >= each.address) & (set_ <= each.end)).sum() for each in buffers)
     return bool(inside > 0.9 * set_.size)
 
 
-def _constant(value: int, buffers: list[Allocation]) -> Column:
-    pointers = _are_pointers(np.array([value]), buffers)
-    return Column(origin=value, unit=1, highest=0, levels=((_CERTAIN, 0, 0),), pointers=pointers)
+def _constant(values: Array, pointers: bool) -> Column:
+    n, levels = int(pointers), ((_CERTAIN, int(pointers), int(pointers)),)
+    return Column(origin=int(values[0]) - n, unit=1, highest=n, levels=levels, pointers=pointers)
 
 
 def _period(values: Array) -> int:
@@ -119,21 +132,26 @@ def _period(values: Array) -> int:
 class _Field:
     """The sampled values of one field, as small numbers n with `value = origin + unit * n`."""
 
-    def __init__(
-        self, values: Array, places: Array, records: int, buffers: list[Allocation]
-    ) -> None:
-        self.places, self.records = places, records
-        self.pointers = _are_pointers(values, buffers)
+    def __init__(self, values: Array, pointers: bool, places: Array, records: int) -> None:
+        self.places, self.records, self.pointers = places, records, pointers
+        nulls = pointers and bool((values <= 0).any())
+        if pointers:
+            # Null takes the place just below the lowest pointer, so that no draw falls between.
+            real = values[values > 0]
+            spacing = int(np.gcd.reduce(real - real.min())) or 8
+            values = np.append(
+                np.where(values > 0, values, real.min() - spacing), real.min() - spacing
+            )
         self.origin = int(values.min())
         above = (values - self.origin).view(np.uint64)
         # Values too wide for a double to count are coarsened.
-        self.unit = max(int(np.gcd.reduce(above)), 1 + (int(above.max()) >> 50))
-        self.n = (above // np.uint64(self.unit)).astype(np.int64)
+        self.unit = max(min(int(np.gcd.reduce(above)), 2**62), 1 + (int(above.max()) >> 50))
+        self.n = (above // np.uint64(self.unit)).astype(np.int64)[: len(places)]
         self.highest = int(self.n.max())
         self.adjacent = np.append(False, np.diff(places) == 1)
         self.steps = np.diff(self.n, prepend=self.n[:1])
         self.sorted = bool(self.highest and (self.steps >= 0).all())
-        self.trend = 0.0 if self.sorted else self._trend()
+        self.trend = 0.0 if self.sorted or nulls else self._trend()
         self.levels = self.n - (self.trend * places).astype(np.int64)
 
     def _trend(self) -> float:
@@ -144,7 +162,7 @@ class _Field:
         rises = (self.n[half : 2 * half] - self.n[:half]).astype(float)
         slope = float(np.median(rises / (self.places[half : 2 * half] - self.places[:half])))
         helps = 4 * _scatter(self.n - slope * self.places) < _scatter(self.n)
-        return slope if helps and abs(slope) < 2**39 else 0.0
+        return slope if helps and abs(slope) < min(2**39, 2**60 / self.records) else 0.0
 
     @property
     def drifts(self) -> bool:
@@ -163,6 +181,10 @@ class _Field:
         follows = mine & self.adjacent & (self.sorted or self._close_to_last(mine))
         jumps = mine & ~follows
         chance = _CERTAIN * int(follows.sum()) // max(int((mine & self.adjacent).sum()), 1)
+        if chance and not (self.sorted or self.steps[follows].any()):
+            # The values that start runs are no fair sample: of flags, half are always set.
+            jumps, chance = mine, _beyond_luck(chance, self.levels[mine])
+        zero = None if self.trend else -(self.origin // self.unit)
         # Among this many values that were drawn freely, some would repeat.
         crowded = len(self.n) ** 2 > 64 * self.highest > 0
         whole = end - start == self.records and not chance and not self.trend
@@ -172,11 +194,20 @@ class _Field:
             highest=self.highest,
             trend=self.trend,
             follows=chance,
-            levels=_distribution(self.levels[mine][:1] if self.sorted else self.levels[jumps]),
+            levels=_distribution(
+                self.levels[mine][:1] if self.sorted else self.levels[jumps], zero
+            ),
             steps=_distribution(self.steps[follows]) if chance else (),
-            distinct=whole and crowded and len(np.unique(self.n)) == len(self.n),
+            distinct=whole and crowded and self._is_permutation(),
             pointers=self.pointers,
         )
+
+    def _is_permutation(self) -> bool:
+        ordered = np.sort(self.n)
+        even = (
+            np.abs(ordered - np.linspace(0, self.highest, len(ordered))).max() < self.highest / 20
+        )
+        return bool(even and np.diff(ordered).all())
 
     def _close_to_last(self, mine: Array) -> Array:
         """The values that follow the one before, if more do than chance would explain."""
@@ -189,11 +220,17 @@ class _Field:
         return close & related
 
 
+def _beyond_luck(chance: int, values: Array) -> int:
+    """The chance of a repeat, less what fresh draws from these values give anyway."""
+    luck = float(np.square(np.unique(values, return_counts=True)[1] / len(values)).sum())
+    return max(int((chance - luck * _CERTAIN) / (1 - luck)), 0) if luck < 1 else chance
+
+
 def _scatter(values: Array) -> float:
     return float(np.median(np.abs(values - np.median(values))))
 
 
-def _distribution(values: Array) -> Distribution:
+def _distribution(values: Array, zero: int | None = None) -> Distribution:
     """Quantile bins, with a bin of its own for each of the most frequent values."""
     if not len(values):
         return ((_CERTAIN, 0, 0),)
@@ -206,6 +243,9 @@ def _distribution(values: Array) -> Distribution:
     quantiles = _QUANTILES[np.minimum(_QUANTILES, 1 - _QUANTILES) * len(values) >= 4]
     cuts = np.searchsorted(ordered, ordered[(quantiles * len(values)).astype(int)])
     bounds = [cuts, firsts[frequent], (firsts + counts)[frequent], [0, len(values)]]
+    # Kernels test signs, and a bin across zero would hold every tiny float of either sign.
+    if zero is not None and ordered[0] < zero <= ordered[-1]:
+        bounds.append([np.searchsorted(ordered, zero)])
     edges = np.unique(np.concatenate(bounds).astype(int)).tolist()
     return tuple(
         (_CERTAIN * end // len(values), int(ordered[start]), int(ordered[end - 1]))

@@ -26,7 +26,7 @@ class Upload:
     table: Table
     seed: int
     pointer_shift: int = 0
-    """A pointer other than zero gains this and the arena's address."""
+    """A pointer that is not null gains this and the arena's address."""
 
 
 @dataclass(frozen=True)

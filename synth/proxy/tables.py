@@ -12,21 +12,31 @@ def draw_table(table: Table, seed: int, pointer_shift: int) -> Array:
     """The table's bytes."""
     width = len(table.stretches[0].columns)
     records = sum(each.records for each in table.stretches)
-    values = np.empty((records, width), f"<i{table.element_bytes}")
+    # One element more, for a pointer that begins in the last.
+    memory = np.zeros(records * width + 1, f"<i{table.element_bytes}")
+    pointers = [each.pointers for each in table.stretches[0].columns]
+    halves = table.element_bytes == 4
     for index in range(width):
+        if halves and index and pointers[index - 1]:
+            continue
+        type_ = np.dtype("<i8") if halves and pointers[index] else memory.dtype
+        field = np.ndarray(
+            records, type_, memory, index * memory.itemsize, (width * memory.itemsize,)
+        )
         state = np.array([seed + index, 0], np.int64)
         start = 0
         for stretch in table.stretches:
-            column, out = stretch.columns[index], values[start : start + stretch.records, index]
-            _draw_column(column, state, start, pointer_shift if column.pointers else 0, out)
+            out = field[start : start + stretch.records]
+            _draw_column(stretch.columns[index], state, start, pointer_shift, out)
             start += stretch.records
     if table.floats:
-        values ^= values >> 8 * table.element_bytes - 1 & np.iinfo(values.dtype).max
-    return values.reshape(-1).view(np.uint8)[: table.size]
+        memory ^= memory >> 8 * table.element_bytes - 1 & np.iinfo(memory.dtype).max
+    return memory.view(np.uint8)[: table.size]
 
 
 def _draw_column(column: Column, state: Array, start: int, shift: int, out: Array) -> None:
-    numbers = (column.origin, column.unit, column.highest, column.follows, start, shift)
+    origin = column.origin + shift if column.pointers else column.origin
+    numbers = (origin, column.unit, column.highest, column.follows, start, int(column.pointers))
     if column.distinct:
         _shuffled(numbers, state, out)
     else:
@@ -59,16 +69,15 @@ def _draw(bins: Array, state: Array) -> int:
 
 
 @inlined
-def _value(n: int, origin: int, unit: int, shift: int) -> int:
-    value = origin + unit * n
-    return value + shift if value else 0
+def _value(n: int, origin: int, unit: int, pointers: int) -> int:
+    return 0 if pointers and not n else origin + unit * n
 
 
 @compiled
 def _drawn(
     numbers: tuple[int, ...], trend: float, levels: Array, steps: Array, state: Array, out: Array
 ) -> None:
-    origin, unit, highest, follows, start, shift = numbers
+    origin, unit, highest, follows, start, pointers = numbers
     for index in range(len(out)):
         continues = follows > 0 and np.int64(_random(state) >> np.uint64(32)) < follows
         if continues and start + index > 0:
@@ -76,14 +85,14 @@ def _drawn(
         else:
             n = int(trend * (start + index)) + _draw(levels, state)
         state[1] = min(max(n, 0), highest)
-        out[index] = _value(state[1], origin, unit, shift)
+        out[index] = _value(state[1], origin, unit, pointers)
 
 
 @compiled
 def _shuffled(numbers: tuple[int, ...], state: Array, out: Array) -> None:
-    origin, unit, highest, _, _, shift = numbers
-    spacing = (highest + 1) / len(out)
+    origin, unit, highest, _, _, pointers = numbers
+    spacing = (highest + 1 - pointers) / len(out)
     for index in range(len(out)):
         other = np.int64(_random(state) % np.uint64(index + 1))
         out[index] = out[other]
-        out[other] = _value(int(spacing * index), origin, unit, shift)
+        out[other] = _value(pointers + int(spacing * index), origin, unit, pointers)
