@@ -42,8 +42,9 @@ def _counts(stratum: Stratum) -> _Checks:
     warps = sum(each.warps * each.instructions for each in nodes)
     threads = sum(each.threads * each.instructions for each in nodes)
     threads -= sum(each.threads - each.taken_threads for each in guards)
-    totals = stratum.warp_instructions, stratum.thread_instructions
-    yield (warps, threads) == totals, "the DFSG does not add up to the totals"
+    # Parts of a warp may join inside a node, at a barrier, so warps need not add up exactly.
+    warps_fit = max(warps, threads) <= 32 * stratum.warp_instructions <= 32 * warps
+    yield warps_fit and threads == stratum.thread_instructions, "the DFSG does not add up"
     yield (
         stratum.launches <= stratum.blocks <= nodes[0].warps,
         "too many launches or blocks",
@@ -51,7 +52,7 @@ def _counts(stratum: Stratum) -> _Checks:
 
     runs = {pc: each for each in nodes for pc in range(each.pc, each.pc + each.instructions)}
     for guard in guards:
-        ran = guard.pc in runs and guard.warps == runs[guard.pc].warps
+        ran = guard.pc in runs and guard.warps <= guard.threads == runs[guard.pc].threads
         ordered = (
             guard.divergent_warps <= guard.taken_warps <= guard.warps
             and guard.divergent_taken_threads <= guard.taken_threads <= guard.threads

@@ -1,6 +1,8 @@
-"""Takes out of mangled names what nvcc derives from the source's path and its own process."""
+"""Takes out of a kernel what nvcc derives from the source's path and its own process."""
 
 import re
+
+from synth.emulator.memory import ALIGNMENT
 
 _PRIVATE_SCOPE = re.compile(r"\d?(\d\d)(?=(_GLOBAL__N_|_INTERNAL_)_?[0-9a-f]{8}_(\d+)_)")
 _LEAST_OVERHEAD = 20
@@ -17,3 +19,8 @@ def stable(text: str) -> str:
         done += f"{text[:start]}{len(scope)}{scope}"
         text = text[found.end() + int(text[start : found.end()]) :]
     return done + text
+
+
+def stable_size(name: str | None, size: int) -> int:
+    """A string literal takes its whole slot, since that of an assertion is the source's path."""
+    return size + -size % ALIGNMENT if name and name.startswith("$str") else size

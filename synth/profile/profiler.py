@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from synth.emulator.device import Launch, Progress
 from synth.emulator.program import Program
 from synth.jit import Array
 from synth.profile import counters as c
 from synth.profile.history import History, merged
-from synth.profile.naming import stable
+from synth.profile.naming import stable, stable_size
 from synth.profile.observer import observe
 from synth.profile.reuse import new_stack
 from synth.profile.sampling import Arguments, Draft, Sampler, finish
@@ -50,7 +51,7 @@ class Profiler:
         before = sampler.before(launch, pointers)
         counters = observe(launch, kernel.watchlist, self._stack, self._progress)
 
-        spans = sampler.spans(memory, counters)
+        spans = sampler.spans(memory, counters, self._stack)
         touched = merged(span for site in spans for span, _ in site)
         allocations = list({allocation: None for site in spans for _, allocation in site})
         instructions = int(counters.instructions[:, c.EXECUTED].sum())
@@ -86,6 +87,8 @@ class Profiler:
 
     def _describe(self, kernel: _Kernel) -> KernelProfile:
         code, clusters = kernel.program.kernel, kernel.strata.clusters
+        sized = (replace(each, size=stable_size(each.name, each.size)) for each in code.variables)
+        code = replace(code, variables=tuple(sized))
         mix: Counter[str] = Counter()
         executed = sum(each.counters.instructions[:, c.EXECUTED] for each in clusters)
         for at, count in zip(code.body, executed.tolist(), strict=True):  # type: ignore[union-attr]

@@ -30,6 +30,12 @@ def new_stack() -> Array:
     return np.zeros(1, _STACK)
 
 
+def sampled_in_launch(stack: Array) -> Array:
+    """The addresses of the sampled sectors that the latest launch touched, in order."""
+    entries = stack["entries"][0]
+    return np.sort(entries[entries[:, _LAUNCH] == stack["launch"][0], _SECTOR]) * SECTOR_BYTES
+
+
 @inlined
 def _hash(sector: int) -> int:
     mixed = sector * 0x2545F4914F6CDD1D

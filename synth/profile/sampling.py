@@ -15,12 +15,15 @@ from synth.profile import counters as c
 from synth.profile.counters import Counters
 from synth.profile.fitting import Excerpt, excerpt, fit_table
 from synth.profile.history import Span, merged
-from synth.profile.naming import stable
+from synth.profile.naming import stable, stable_size
 from synth.profile.parameters import Parameters, word
+from synth.profile.reuse import sampled_in_launch
 from synth.profile.schema import Buffer, Call, Pointer, Range, Sample
 from synth.profile.watchlist import Watchlist, address_is_steered
 from synth.ptx.opcodes import Effect, effect
 from synth.ptx.types import U64, Type
+
+_WORTH_LEAVING_OUT = 1 << 20
 
 
 class Arguments(NamedTuple):
@@ -82,14 +85,28 @@ class Sampler:
         reachable = {*pointers.values(), *self.variables}
         return {each.address: excerpt(memory, each.address, each.end) for each in reachable}
 
-    def spans(self, memory: Memory, counters: Counters) -> list[list[tuple[Span, Allocation]]]:
+    def spans(
+        self, memory: Memory, counters: Counters, stack: Array
+    ) -> list[list[tuple[Span, Allocation]]]:
         """For each access, its extent within each allocation that it reached."""
+        sampled: Array | None = None
+
+        def was_reached(between: Allocation) -> bool:
+            """An access that reaches two allocations need not touch those that lie between."""
+            nonlocal sampled
+            if between.size < _WORTH_LEAVING_OUT:
+                return True
+            sampled = sampled_in_launch(stack) if sampled is None else sampled
+            first, end = np.searchsorted(sampled, [between.address, between.end])
+            return bool(end > first)
+
         result = []
         traffic = (counters.accesses[:, c.SECTORS] * SECTOR_BYTES).tolist()
         for (low, high), written, size in zip(
             counters.extents.tolist(), self.writes, traffic, strict=True
         ):
             reached = _overlapping(memory, low, high) if size else []
+            reached[1:-1] = filter(was_reached, reached[1:-1])
             result.append(
                 [(Span(max(low, a.address), min(high, a.end), written, size), a) for a in reached]
             )
@@ -174,7 +191,11 @@ def _call(arguments: Arguments, samplers: list[Sampler]) -> Call:
         params=sampler.parameters.scalars(launch.params, arguments.pointers).hex(),
         pointers=tuple(pointers),
         buffers=tuple(
-            Buffer(address=each.address, size=each.size, symbol=each.symbol and stable(each.symbol))
+            Buffer(
+                address=each.address,
+                size=stable_size(each.symbol, each.size),
+                symbol=each.symbol and stable(each.symbol),
+            )
             for each in sorted(buffers, key=lambda each: each.address)
         ),
         thread_instructions=arguments.thread_instructions,

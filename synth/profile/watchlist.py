@@ -5,6 +5,7 @@ import numpy as np
 from synth.emulator.program import Program
 from synth.jit import Array
 from synth.ptx.dataflow import Dataflow, address_register
+from synth.ptx.opcodes import Effect, effect
 
 WATCH = np.dtype(
     [
@@ -67,6 +68,9 @@ class Watchlist:
 
         watched = table["guarded"].astype(bool) | program.accesses
         watched[list(flow.blocks)] = watched[self.exits[:, 0]] = True
+        # Lanes that a spin scattered wait for each other here, in the middle of a basic block.
+        watched |= np.array([effect(at) is Effect.COLLECTIVE for at in body])
+        watched[1:] |= np.array([effect(at) is Effect.BARRIER for at in body[:-1]], bool)
         stops = np.append(np.flatnonzero(watched), len(body))
         table["skip"] = stops[np.searchsorted(stops, pcs)] - pcs
         self.counted_with: Array = np.maximum.accumulate(np.where(watched, pcs, 0))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from synth.profile.consistency import contradiction
 from synth.profile.dfsg import dfsg, extremes, mean, typical
 from tests.profile.profiling import profile_of, stratum_of, zeros
 
@@ -90,3 +91,16 @@ def test_the_scope_in_which_data_steers_alike(group, scope):
     assert [each.steered for each in stratum.guards] == [scope]
     assert [each.steered for each in stratum.accesses] == [None, scope]
     assert [each.size for each in stratum.samples[0].tables] == [1024]
+
+
+def test_lanes_that_a_spin_scattered_are_counted_up_to_the_barrier_where_they_join():
+    body = """setp.ne.u32 p0, %t, 0; @p0 bra GO;
+    WAIT: ld.volatile.global.u32 r0, [%b]; setp.eq.u32 p1, r0, 0; @p1 bra WAIT;
+    GO: st.volatile.global.u32 [%b], 1; add.u32 r1, %t, 1; bar.sync 0;
+    add.u32 r1, r1, 1; add.u32 r1, r1, 1; st.global.u32 [%mine], r1; ret;"""
+    profile = profile_of(body, zeros(32), zeros(1))
+    (stratum,) = profile.kernels[0].strata
+    spins, flag, result = stratum.accesses
+    assert [(each.requests, each.threads) for each in (flag, result)] == [(2, 32), (1, 32)]
+    assert stratum.warp_instructions == 8 + 3 * spins.requests + 2 * 3 + 4
+    assert contradiction(profile) is None

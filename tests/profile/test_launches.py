@@ -84,3 +84,12 @@ def test_private_names_lose_the_hash_of_their_path():
     nested = "_ZN34_INTERNAL_0badcafe_8_templ_cu_main3ns236_GLOBAL__N__0badcafe_8_templ_cu_main1cE"
     assert stable(nested) == "_ZN11_INTERNAL_13ns212_GLOBAL__N_11cE"
     assert stable("_Z6kernelPi") == "_Z6kernelPi"
+
+
+def test_a_large_allocation_between_two_that_one_load_reaches_is_left_out():
+    run = Run("""and.b32 r0, %t, 1; setp.eq.u32 p0, r0, 0; selp.u64 d0, %a, %b, p0;
+    ld.global.u32 r1, [d0]; setp.eq.u32 p1, r1, 0; @p1 ret; ret;""")
+    first, _, last = (run.device.allocate(size) for size in (4, 1 << 30, 4))
+    sample = run.launch(first, last).profile().kernels[0].strata[0].samples[0]
+    assert [each.address for each in sample.call.buffers] == [first, last]
+    assert [each.address for each in sample.tables] == [first, last]

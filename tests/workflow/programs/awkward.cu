@@ -1,4 +1,5 @@
-// Private names, padding and a host pointer, which can differ between two runs.
+// Private names, padding, a host pointer and an assertion's path can all differ between two runs.
+#include <cassert>
 #include <cstdlib>
 
 namespace {
@@ -15,6 +16,7 @@ __global__ void hop(Job job, int *out) {
   int thread = blockIdx.x * blockDim.x + threadIdx.x, at = thread;
   for (int i = 0; i < job.hops; i++) at = job.next[at];
   for (int i = 0; i < bias[at & 1]; i++) out[thread] += job.scale;
+  assert(at < 1024);
   if (job.on_host) out[thread]++;
 }
 }
