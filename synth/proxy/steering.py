@@ -12,7 +12,7 @@ import networkx as nx
 import numpy as np
 
 from synth.emulator.device import Launch, Progress
-from synth.errors import DeadlockError, KernelFault, SynthError
+from synth.errors import DeadlockError, KernelFault, LaunchError, SynthError
 from synth.jit import Array
 from synth.profile import counters as c
 from synth.profile.observer import observe
@@ -30,6 +30,10 @@ _CLOSE_ENOUGH = 0.04
 _SUSPECT = 0.12
 _MAX_TRIES = 12
 _WARPS, _THREADS, _TAKEN, _DIVERGENT, _TRANSACTIONS = range(5)
+
+
+class UnrunnableError(SynthError):
+    """A rewritten kernel fails, whatever is drawn."""
 
 
 class _Counter:
@@ -56,7 +60,10 @@ class _Counter:
 
 def settle_draws(specimen: Specimen, laboratory: Laboratory) -> float:
     """Sets the specimen's draws, and returns how far its counts then are from the profile's."""
-    stratum = specimen.stratum
+    stratum, gpu = specimen.stratum, laboratory.gpu
+    if not specimen.wave(gpu):
+        name = specimen.anatomy.kernel.name
+        raise LaunchError(f"a block of kernel {name} does not fit an SM of {gpu.name}")
     if not any(g.steered for g in stratum.guards) and not any(a.steered for a in stratum.accesses):
         return 0.0
     wanted = _profiled(specimen)
@@ -69,7 +76,10 @@ def settle_draws(specimen: Specimen, laboratory: Laboratory) -> float:
             break
         tried.add(option)
         specimen.set_draws(option)
-        distance, counts = _observed(specimen, laboratory)
+        try:
+            distance, counts = _observed(specimen, laboratory)
+        except UnrunnableError:
+            distance, counts = math.inf, seen
         if distance < best - 0.01:
             best, seen = distance, counts
         else:
@@ -97,7 +107,7 @@ def _observed(specimen: Specimen, laboratory: Laboratory) -> tuple[float, Array]
     trial = Trial(waves=1, spread=True)
     while True:
         variant, run = specimen.variant(trial), specimen.run(trial)
-        counter = _Counter(limited(blocks * each_block, laboratory.progress))
+        counter = _Counter(limited(min(blocks, specimen.blocks) * each_block, laboratory.progress))
         fresh = laboratory.load(specimen)
         steps: list[Step] = [each for each in specimen.uploads if fresh or each.table.written]
         try:
@@ -175,7 +185,7 @@ def make_safe(specimen: Specimen, variant: Variant, error: SynthError) -> None:
         pc = int(variant.origins[error.pc])
     safer = next((each for each in _remedies(specimen, pc) if each != specimen.draws), None)
     if safer is None:
-        raise SynthError(f"no proxy can be made, since a rewritten kernel fails: {error}")
+        raise UnrunnableError(f"no proxy can be made, since a rewritten kernel fails: {error}")
     specimen.set_draws(safer)
 
 

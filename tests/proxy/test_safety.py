@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from synth.emulator.memory import HEAP_START
+from synth.errors import LaunchError
 from synth.proxy.layout import Layout
 from synth.proxy.synthesis import Settings, plan_proxy
 from tests.profile.profiling import GPU, Run, profile_of, zeros
@@ -62,3 +63,11 @@ def test_the_arena_closes_long_gaps_and_keeps_short_ones():
     assert places[1] - places[0] == second - first
     assert places[1] + 1000 < places[2] < layout.spare_offset < 32 << 20
     assert places[2] % (3 << 20) == (third - HEAP_START) % (3 << 20)
+
+
+def test_a_machine_too_small_for_a_block_is_named():
+    profile = profile_of("ret;", block=1024)
+    (kernel,) = profile.kernels
+    greedy = profile.model_copy(update={"kernels": (kernel.model_copy(update={"registers": 255}),)})
+    with pytest.raises(LaunchError, match="kernel k does not fit an SM of rtx2060"):
+        plan_proxy(greedy, GPU, Settings())
