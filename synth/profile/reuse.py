@@ -33,7 +33,8 @@ def new_stack() -> Array:
 def sampled_in_launch(stack: Array) -> Array:
     """The addresses of the sampled sectors that the latest launch touched, in order."""
     entries = stack["entries"][0]
-    return np.sort(entries[entries[:, _LAUNCH] == stack["launch"][0], _SECTOR] * SECTOR_BYTES)
+    sectors: Array = np.sort(entries[entries[:, _LAUNCH] == stack["launch"][0], _SECTOR])
+    return sectors * SECTOR_BYTES
 
 
 @inlined
