@@ -61,17 +61,22 @@ def observe(
         nonlocal reported
         _observe(warps, turn, *lists, stack, *counters, *scratch)
         if progress:
-            done = int(counters.instructions[watchlist.counted_with, c.ACTIVE].sum())
+            done = int(_completed(counters.instructions.copy(), watchlist)[:, c.EXECUTED].sum())
             progress(done - reported)
             reported = done
 
     scheduler.run(quantum)
-    counts = counters.instructions
+    _completed(counters.instructions, watchlist)
+    return counters
+
+
+def _completed(counts: Array, watchlist: Watchlist) -> Array:
+    """Fills in the counts that follow from those of the watched instructions."""
     counts[:, : c.EXECUTED] = counts[watchlist.counted_with, : c.EXECUTED]
     plain = watchlist.table["guarded"] == 0
     np.copyto(counts[:, c.EXECUTED], counts[:, c.ACTIVE], where=plain)
     np.copyto(counts[:, c.TAKEN_WARPS], counts[:, c.WARPS], where=plain)
-    return counters
+    return counts
 
 
 def _zeros(*shape: int) -> Array:

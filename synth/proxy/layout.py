@@ -45,5 +45,11 @@ class Layout:
 def _spans(samples: list[Sample]) -> set[tuple[int, int]]:
     calls = [call for sample in samples for call in (sample.call, *sample.predecessors)]
     buffers = {(each.address, each.address + each.size) for call in calls for each in call.buffers}
+    # A table's pointers all move together, so no gap may close between the buffers they reach.
+    for sample in samples:
+        columns = (c for table in sample.tables for part in table.stretches for c in part.columns)
+        heap = [each for each in sample.call.buffers if each.address >= HEAP_START]
+        if heap and any(each.pointers for each in columns):
+            buffers.add((min(b.address for b in heap), max(b.address + b.size for b in heap)))
     events = (event for sample in samples for event in sample.inherited)
     return buffers | {(each.low, each.high) for event in events for each in event}

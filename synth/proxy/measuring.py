@@ -47,10 +47,15 @@ class Laboratory:
 
     def __init__(self, gpu: Gpu, arena_bytes: int, progress: Progress | None) -> None:
         self.gpu, self.progress = gpu, progress
-        self.bench = Bench(arena_bytes)
+        self._arena_bytes = arena_bytes
+        self.clear()
         self.spent = 0.0
-        self._loaded: Specimen | None = None
         self._measured: dict[tuple[Specimen, object, Trial, Gpu], Measurement] = {}
+
+    def clear(self) -> None:
+        """Starts again from an arena of zeros, as an emitted proxy does."""
+        self.bench = Bench(self._arena_bytes)
+        self._loaded: Specimen | None = None
 
     def load(self, specimen: Specimen) -> bool:
         """True if its tables have yet to be uploaded."""

@@ -111,6 +111,12 @@ class Search:
         except _FAILURES:
             return 1.0
 
+    def _error_in_sequence(self, weighted: Weighted) -> float:
+        try:
+            return self.laboratory.in_sequence(weighted) / self.cycles[weighted.specimen] - 1
+        except _FAILURES:
+            return 1.0
+
     def _cut_error(self, parts: list[Part]) -> float:
         cycles = sum(p.launches * self.laboratory.cycles(p.weighted, self.gpu) for p in parts)
         return abs(self.total / cycles - 1)
@@ -159,6 +165,7 @@ class Search:
             sum(shares[p.weighted.specimen] * self._error(p.weighted, panel) for p in parts)
         )
         steps = [step for part in parts for step in part.weighted.steps(part.launches)]
+        self.laboratory.clear()
         cycles = self.laboratory.estimate(steps, self.all[0].workshop.layout)
         return Plan(parts, abs(self.total / cycles - 1), panel_error)
 
@@ -169,10 +176,11 @@ class Search:
         stop = self.laboratory.spent + allowance.effort
         saves = reference.cost <= allowance.cost
         best, best_price = reference, reference.cost if saves else math.inf
-        nearest, least_miss = reference, math.inf
+        nearest, least_miss, near_enough = reference, math.inf, allowance.bound / _CUT_SHARE
         for cut in cuts.candidates(specimen, wave, warmth):
             cost = cuts.nominal_cost(specimen, cut, wave)
-            too_dear = cost >= min(best_price, allowance.cost)
+            settled = best is not reference or least_miss <= near_enough
+            too_dear = cost >= min(best_price, allowance.cost if settled else reference.cost)
             if too_dear or self.laboratory.spent + cost * specimen.effort / 2 > stop:
                 break
             if (weighted := self._attempt(specimen, cut)) is None:
@@ -180,7 +188,7 @@ class Search:
             errors = [self._error(weighted, self.gpu)]
             if abs(errors[0]) < max(allowance.bound, least_miss):
                 # Extrapolation magnifies noise, and the runs in sequence are a second sample of it.
-                errors.append(self.laboratory.in_sequence(weighted) / self.cycles[specimen] - 1)
+                errors.append(self._error_in_sequence(weighted))
             if (miss := max(map(abs, errors))) < least_miss:
                 nearest, least_miss = weighted, miss
             if allowance.lowest <= min(errors) and max(errors) <= allowance.highest:
@@ -188,9 +196,8 @@ class Search:
                 strays = abs(self._error(weighted, panel)) / (_PANEL_SLACK * allowance.bound)
                 if (price := weighted.cost * max(strays, 1) ** 2) < best_price:
                     best, best_price = weighted, price
-        # If no cut would do, the reference is right, and is taken unless it saves too little.
-        near_enough = least_miss <= allowance.bound / _CUT_SHARE
-        return nearest if best is reference and (near_enough or not saves) else best
+        # If no cut comes near, a proxy that saves little is better than one that is wrong.
+        return nearest if best is reference and least_miss <= near_enough else best
 
     def _warmth(self, specimen: Specimen, bound: float) -> Warmth:
         """The least warm-up with which a small run takes as long as with the reference's."""

@@ -10,9 +10,8 @@ from numba import int64, uint64
 
 from synth.gpus import Gpu
 from synth.gpus.machine import LINE_BYTES, SECTOR_BYTES
-from synth.jit import Array, Record
+from synth.jit import Array, Record, inlined
 from synth.timing.layout import ADDRESS_MAP
-from synth.timing.linking import inlined
 
 _LINE_BITS = LINE_BYTES.bit_length() - 1
 _NUMBER_BITS = 32

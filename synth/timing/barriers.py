@@ -1,9 +1,8 @@
 """When a block's barriers open. They count warps, and do not await one that has exited."""
 
 from synth.emulator.state import BARRIERS
-from synth.jit import Record
+from synth.jit import Record, inlined, internal
 from synth.timing.layout import as_block, warp_at
-from synth.timing.linking import inlined, internal
 from synth.timing.scoreboard import AT_BARRIER, RUNNING
 
 

@@ -5,9 +5,8 @@ L1 has up to hundreds of ways, so lookup is by hash and recency by linked list. 
 
 from numba import int64
 
-from synth.jit import Record
+from synth.jit import Record, inlined
 from synth.timing.layout import SECTORS_PER_LINE, bucket_at, line_at, packet_at, sector_at, set_at
-from synth.timing.linking import inlined
 from synth.timing.packets import merge, packet_number
 from synth.timing.pointers import address_of, prefetch
 

@@ -1,12 +1,11 @@
 """The main loop: runs the units whose alarms are set, cycle by cycle."""
 
-from synth.jit import Record, compiled, trailing_zeros
+from synth.jit import Record, compiled, inlined, internal, trailing_zeros
 from synth.timing import l1, l2, wheel
 from synth.timing.crossbar import choose_input, take_reply
 from synth.timing.dispatcher import run_dispatcher
 from synth.timing.dram import run_channel
 from synth.timing.layout import as_channel, as_machine, as_slice, as_sm, as_sub_core, word_at
-from synth.timing.linking import inlined, internal
 from synth.timing.load_store import run_load_store
 from synth.timing.pointers import NULL
 from synth.timing.scheduler import run_scheduler

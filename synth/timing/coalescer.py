@@ -4,7 +4,7 @@ from numba import int64
 
 from synth.emulator.coalescing import bank_conflicts, sectors_of
 from synth.emulator.state import LANES
-from synth.jit import Array, Record, popcount, trailing_zeros
+from synth.jit import Array, Record, inlined, internal, popcount, trailing_zeros
 from synth.ptx.meanings.addresses import LOCAL_WINDOW, SHARED_WINDOW, WINDOW_BYTES
 from synth.timing import trace
 from synth.timing.cache import WHOLE_SECTOR
@@ -17,7 +17,6 @@ from synth.timing.layout import (
     SHARED_SPACE,
     WRITE,
 )
-from synth.timing.linking import inlined, internal
 from synth.timing.packets import new_packet, push
 from synth.timing.pointers import address_of
 

@@ -5,9 +5,8 @@ from the input that has asked longest. GPGPU-Sim goes round the inputs instead, 
 small disturbances that locks identical SMs into convoys, which took up to 56% too long.
 """
 
-from synth.jit import Record
+from synth.jit import Record, inlined
 from synth.timing.layout import as_input_port, as_packet, as_sm, as_warp, slice_at
-from synth.timing.linking import inlined
 from synth.timing.packets import pop, push
 from synth.timing.pointers import NULL, address_of
 from synth.timing.wheel import wake

@@ -1,10 +1,9 @@
 """Hands blocks to an SM in grid order, one a cycle, as its slots come free."""
 
-from synth.jit import Record
+from synth.jit import Record, inlined, internal
 from synth.timing import barriers
 from synth.timing.fetch import resume_block
 from synth.timing.layout import MAX_WARPS, block_at, warp_at
-from synth.timing.linking import inlined, internal
 from synth.timing.moments import IDLE, NEVER, moment
 from synth.timing.pointers import address_of
 from synth.timing.scoreboard import RUNNING

@@ -2,10 +2,9 @@
 
 from numba import int64
 
-from synth.jit import Record, trailing_zeros
+from synth.jit import Record, inlined, internal, trailing_zeros
 from synth.timing.address_map import bank_and_row
 from synth.timing.layout import MAX_DRAM_BANKS, WRITE, as_channel, as_packet, slice_at
-from synth.timing.linking import inlined, internal
 from synth.timing.moments import NEVER
 from synth.timing.packets import free_packet, pop, push
 from synth.timing.pointers import NULL, address_of

@@ -1,9 +1,8 @@
 """Feeds each warp its next instruction from its trace."""
 
-from synth.jit import Record
+from synth.jit import Record, inlined, internal
 from synth.timing import barriers, trace
 from synth.timing.layout import as_block, as_sub_core, instruction_at, warp_at
-from synth.timing.linking import inlined, internal
 from synth.timing.moments import BARRIER, BRANCH, DEPENDENCY, UNKNOWN, moment
 from synth.timing.pointers import NULL, address_of
 from synth.timing.scoreboard import DRAINING, RUNNING, finish_if_drained, reschedule, update_seat

@@ -4,7 +4,7 @@ Look-ups run ahead of the clock by up to L1's latency, each stamped with its own
 that issues later could reach a bank sooner. One that lacks a resource is retried when it is freed.
 """
 
-from synth.jit import Record
+from synth.jit import Record, inlined, internal
 from synth.timing import cache
 from synth.timing.address_map import slice_and_local_sector
 from synth.timing.crossbar import send_request
@@ -19,7 +19,6 @@ from synth.timing.layout import (
     set_at,
     word_at,
 )
-from synth.timing.linking import inlined, internal
 from synth.timing.moments import NEVER
 from synth.timing.packets import free_packet, pop, pop_merged, push
 from synth.timing.scoreboard import acknowledge, deliver

@@ -1,6 +1,6 @@
 """An L2 slice: a long fixed delay, then a write-back cache that serves requests in order."""
 
-from synth.jit import Record, compiled, popcount
+from synth.jit import Record, compiled, inlined, internal, popcount
 from synth.timing import cache, l1
 from synth.timing.address_map import l2_set, slice_and_local_sector
 from synth.timing.crossbar import choose_input, send_reply, take_request
@@ -17,7 +17,6 @@ from synth.timing.layout import (
     set_at,
     slice_at,
 )
-from synth.timing.linking import inlined, internal
 from synth.timing.moments import NEVER
 from synth.timing.packets import free_packet, merge, new_packet, pop, pop_merged, push
 from synth.timing.pointers import NULL

@@ -1,6 +1,6 @@
 """An SM's load/store unit. It takes one instruction at a time, from any sub-core."""
 
-from synth.jit import Record
+from synth.jit import Record, inlined, internal
 from synth.timing import l1
 from synth.timing.coalescer import read_access
 from synth.timing.layout import (
@@ -15,7 +15,6 @@ from synth.timing.layout import (
     as_sub_core,
     as_warp,
 )
-from synth.timing.linking import inlined, internal
 from synth.timing.moments import MEMORY_BUSY, UNKNOWN, moment
 from synth.timing.pipelines import collect_operands
 from synth.timing.pointers import address_of

@@ -1,8 +1,7 @@
 """Packets, each about one sector, and the queues that hold them."""
 
-from synth.jit import Record
+from synth.jit import Record, inlined
 from synth.timing.layout import PACKET, as_packet
-from synth.timing.linking import inlined
 from synth.timing.pointers import NULL, address_of, prefetch
 
 _PACKET_BYTES = PACKET.itemsize

@@ -3,9 +3,8 @@
 Nothing later can delay an instruction in them, so its whole path is worked out when it issues.
 """
 
-from synth.jit import Record
+from synth.jit import Record, inlined
 from synth.timing.layout import MEMORY_UNIT, as_sm
-from synth.timing.linking import inlined
 from synth.timing.moments import DEPENDENCY, MEMORY_BUSY, UNIT_BUSY, moment
 from synth.timing.scoreboard import set_results
 

@@ -1,9 +1,8 @@
 """A sub-core's warp scheduler, which issues at most one instruction a cycle."""
 
-from synth.jit import Record, trailing_zeros
+from synth.jit import Record, inlined, trailing_zeros
 from synth.timing.fetch import fetch_next
 from synth.timing.layout import MEMORY_UNIT, as_instruction, as_sm, warp_at
-from synth.timing.linking import inlined
 from synth.timing.load_store import MAX_WAITING_ACCESSES, submit
 from synth.timing.moments import UNKNOWN, cause_of, cycle_of, moment
 from synth.timing.pipelines import execute

@@ -1,6 +1,6 @@
 """When each register of a warp is ready, and so when its next instruction can issue."""
 
-from synth.jit import Record
+from synth.jit import Record, inlined, internal
 from synth.timing.layout import (
     FENCE,
     OPERAND_GROUP,
@@ -11,7 +11,6 @@ from synth.timing.layout import (
     operand_at,
     word_at,
 )
-from synth.timing.linking import inlined, internal
 from synth.timing.moments import MEMORY, UNKNOWN, cycle_of, moment
 from synth.timing.pointers import NULL
 from synth.timing.wheel import wake

@@ -8,9 +8,8 @@ accesses: for each a heading, then its sectors.
 """
 
 from synth.emulator.state import CHUNK_ACCESSES, CHUNK_STEPS, LANES
-from synth.jit import Record
+from synth.jit import Record, inlined, internal
 from synth.timing.layout import WORD, word_at
-from synth.timing.linking import inlined, internal
 from synth.timing.pointers import NULL, prefetch
 
 RUN, SYNC, ARRIVE, EXIT = range(4)

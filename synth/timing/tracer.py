@@ -9,11 +9,10 @@ from numba import int64
 
 from synth.emulator import state
 from synth.emulator.warps import advance, settle, start_block
-from synth.jit import Array, Record, popcount
+from synth.jit import Array, Record, inlined, internal, popcount
 from synth.timing import trace
 from synth.timing.coalescer import trace_access
 from synth.timing.layout import ARRIVAL, as_block, instruction_at, warp_at, word_at
-from synth.timing.linking import inlined, internal
 from synth.timing.pointers import NULL, address_of, record_array
 
 _emulated_warps = record_array(state.WARP)

@@ -5,9 +5,8 @@ Each row is one cycle: a word that says which of the others are not zero, then a
 
 import numpy as np
 
-from synth.jit import Record
+from synth.jit import Record, inlined
 from synth.timing.layout import word_at
-from synth.timing.linking import inlined
 from synth.timing.pointers import address_of, record_table
 
 HORIZON = 256

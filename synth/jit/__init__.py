@@ -12,32 +12,31 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from synth.cache import cache_folder
+from synth.jit.linking import LinkOnlyCompiler
 
 type Record = Any
 """One element of a structured array. Compiled code passes it as a pointer."""
 
 type Array = np.ndarray[Any, np.dtype[Any]]
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
+_COMPILED_FROM = ("jit", "ptx", "gpus", "emulator", "profile", "timing")
 
 
 @functools.cache
-def _sources_digest(subpackage: str) -> str:
-    """Numba misses a change to a callee in another file, so we key its cache on all of them."""
-    digest = hashlib.sha256(Path(__file__).read_bytes())
-    for folder in sorted({"emulator", subpackage}):
+def _sources_digest() -> str:
+    """Numba misses a change to a callee or a constant in another file, so all of them count."""
+    digest = hashlib.sha256()
+    for folder in _COMPILED_FROM:
         for path in sorted((_PACKAGE / folder).rglob("*.py")):
-            source = path.read_bytes()
-            if b"synth.jit" in source:
-                digest.update(source)
+            digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 
 def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compiles an entry point that Python calls, and caches it on disk. It cannot allocate."""
-    subpackage = function.__module__.split(".")[1]
     users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder() / f"{subpackage}-{_sources_digest(subpackage)}")
+    numba.config.CACHE_DIR = str(cache_folder() / f"numba-{_sources_digest()}")
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     finally:
@@ -46,17 +45,18 @@ def compiled[F: Callable[..., Any]](function: F) -> F:
 
 def internal[F: Callable[..., Any]](function: F) -> F:
     """Compiles a function that only compiled code calls."""
-    return cast(F, numba.njit(**_OPTIONS, **_NO_WRAPPERS)(function))
+    # Unless it is told otherwise, a function inherits `forceinline` from its first caller.
+    return cast(F, numba.njit(forceinline=False, **_OPTIONS, **_LINKED)(function))
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Like `internal`, and always inlined."""
-    return cast(F, numba.njit(forceinline=True, **_OPTIONS, **_NO_WRAPPERS)(function))
+    return cast(F, numba.njit(forceinline=True, **_OPTIONS, **_LINKED)(function))
 
 
 # Without the runtime there is no reference counting, which would dominate the inner loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
-_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_LINKED = {"pipeline_class": LinkOnlyCompiler, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def record_pointer(dtype: np.dtype[Any]) -> Callable[[int], Record]:

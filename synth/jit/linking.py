@@ -1,18 +1,15 @@
-"""Decorators for functions that only compiled code calls, which leave all the work to their caller.
+"""Compiles a function only as far as IR, and leaves the rest of the work to its caller.
 
-Numba optimises each function together with everything below it, and makes machine code for it. The
-simulator's calls go a dozen deep, so that would compile most of it a dozen times.
+Numba optimises each function together with everything below it, and makes machine code for it. Our
+calls go a dozen deep, so that would compile most of them a dozen times. This reaches into Numba's
+internals, which is why `pyproject.toml` holds Numba to one release series.
 """
 
-from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
-import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-
-from synth.jit import _NO_WRAPPERS, _OPTIONS
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -35,20 +32,8 @@ class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-class _LinkOnlyCompiler(Compiler):  # type: ignore[misc]
+class LinkOnlyCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
         name = self.state.func_id.func_qualname
         self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), name)
         return super().define_pipelines()
-
-
-_SETTINGS = {"pipeline_class": _LinkOnlyCompiler, **_OPTIONS, **_NO_WRAPPERS}
-
-
-def internal[F: Callable[..., Any]](function: F) -> F:
-    # Unless it is told otherwise, a function inherits `forceinline` from its first caller.
-    return cast(F, numba.njit(forceinline=False, **_SETTINGS)(function))
-
-
-def inlined[F: Callable[..., Any]](function: F) -> F:
-    return cast(F, numba.njit(forceinline=True, **_SETTINGS)(function))
