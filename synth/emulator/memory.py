@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from synth.emulator.capacity import MAX_LIVE_BYTES
 from synth.emulator.state import EXTENT
 from synth.errors import AddressError
 from synth.jit import Array
@@ -15,7 +16,6 @@ from synth.jit import Array
 VARIABLES_START = 0x1000_0000
 HEAP_START = 0xC000_0000
 ALIGNMENT = 256
-MAX_LIVE_BYTES = 1 << 37
 _ADDRESS_SPACE = 1 << 39
 _HUGE_PAGE = 1 << 21
 

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from synth.emulator.memory import MAX_LIVE_BYTES
-from synth.profile import reuse
-from synth.profile.schema import Call, KernelProfile, Profile, Sample, Stratum, Table
+from synth.emulator.capacity import MAX_LIVE_BYTES
+from synth.profile.schema import REUSE_BUCKETS, Call, KernelProfile, Profile, Sample, Stratum, Table
 
 type _Checks = Iterator[tuple[bool, str]]
 """Whether each holds, and what is wrong if not. Each may rely on those before it."""
@@ -64,7 +63,7 @@ def _counts(stratum: Stratum) -> _Checks:
             and access.requests <= access.threads <= runs[access.pc].threads
             and max(access.sectors, access.bank_passes) <= 8 * access.threads
             and access.low <= access.high
-            and len(access.reuse) == (reuse.BUCKETS if access.sectors else 0)
+            and len(access.reuse) == (REUSE_BUCKETS if access.sectors else 0)
         )
         yield possible, f"the counts of access {access.pc} are impossible"
     for loop in stratum.loops:

@@ -6,7 +6,7 @@ import numpy as np
 
 from synth.emulator.program import Program
 from synth.jit import Array
-from synth.profile import reuse
+from synth.profile.schema import REUSE_BUCKETS
 
 # For each instruction.
 WARPS, ACTIVE, EXECUTED, TAKEN_WARPS, DIVERGENT, DIVERGENT_TAKEN, VARIES_IN_BLOCK = range(7)
@@ -41,7 +41,7 @@ class Counters(NamedTuple):
         sites = int(program.accesses.sum())
         return cls(
             np.zeros((len(program.kernel.body), VARIES_IN_BLOCK + 1), np.int64),
-            np.zeros((sites, REUSE + reuse.BUCKETS), np.int64),
+            np.zeros((sites, REUSE + REUSE_BUCKETS), np.int64),
             np.zeros((sites, 3, 2), np.int64),
             np.full((sites, 2), (np.iinfo(np.int64).max, 0), np.int64),
             np.zeros((len(program.flow.loops), 3, TRIP_BUCKETS, 2), np.int64),

@@ -4,11 +4,9 @@ import numpy as np
 
 from synth.emulator.coalescing import SECTOR_BYTES
 from synth.jit import Array, Record, inlined, internal, leading_zeros
+from synth.profile.schema import REUSE_BUCKETS
 
 SAMPLING = 32
-BUCKETS = 19
-"""Distances under 1 KiB, 2 KiB and so on to 128 MiB; then those that are longer or infinite."""
-
 _ENTRIES = 1 << 17
 _TIMES = 2 * _ENTRIES
 _KIB_PER_SAMPLE = SAMPLING * SECTOR_BYTES // 1024
@@ -90,7 +88,7 @@ def touch(stack: Record, sector: int) -> tuple[int, bool]:
         _renumber(stack)
     owner = _hash(sector) // SAMPLING & _ENTRIES - 1
     entry = stack.entries[owner]
-    bucket, fresh = BUCKETS - 1, True
+    bucket, fresh = REUSE_BUCKETS - 1, True
     if entry[_SECTOR] == sector:
         bucket = 64 - leading_zeros(_newer_than(stack, entry[_TIME]) * _KIB_PER_SAMPLE)
         fresh = entry[_LAUNCH] != stack.launch

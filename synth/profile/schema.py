@@ -11,6 +11,9 @@ from synth.ptx.kernel import Kernel
 from synth.ptx.link import link
 from synth.ptx.module import Module
 
+REUSE_BUCKETS = 19
+"""Distances under 1 KiB, 2 KiB and so on to 128 MiB; then those that are longer or infinite."""
+
 type Count = Annotated[int, Field(ge=0, lt=2**63)]
 type Positive = Annotated[int, Field(gt=0, lt=2**63)]
 type DeviceAddress = Annotated[int, Field(ge=0, lt=2**40)]

@@ -1,0 +1,3 @@
+"""How much the device holds. It stands apart so that reading a profile needs no compiler."""
+
+MAX_LIVE_BYTES = 1 << 37
