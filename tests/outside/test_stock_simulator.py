@@ -13,7 +13,7 @@ import pytest
 from synth.frontend import Toolkit
 from synth.gpus import blocks_per_sm
 from synth.proxy.emit import emit, parse_output, register_counter
-from synth.proxy.script import Script
+from synth.proxy.script import Run, Script
 from synth.ptx.portable import guard_divisor
 from tests.proxy import test_emit_forms as forms
 from tests.proxy import test_emit_scripts as scripts
@@ -89,5 +89,7 @@ def test_ballast_and_launch_bounds_give_the_originals_occupancy(tmp_path):
 
 def test_a_large_arena_costs_nothing(tmp_path):
     script = replace(scripts.mixed_script(), arena_bytes=900 << 20)
-    scripts.write_files(scripts.emit_as_it_is(replace(script, steps=script.steps[:9])), tmp_path)
+    first_run = next(n for n, step in enumerate(script.steps) if isinstance(step, Run))
+    script = replace(script, steps=script.steps[: first_run + 1])
+    scripts.write_files(scripts.emit_as_it_is(script), tmp_path)
     assert len(counted(simulate(tmp_path))) == 1
