@@ -20,6 +20,8 @@ type Few = Annotated[int, Field(strict=True, ge=1, le=64)]
 type Entries = Annotated[int, Field(strict=True, ge=1, le=4096)]
 type Cycles = Entries
 type Megahertz = Annotated[float, Field(strict=True, ge=10, le=100_000)]
+type Hashing = Literal["linear", "xor", "ipoly"]
+type Replacement = Literal["lru", "fifo"]
 
 
 class _Part(BaseModel):
@@ -27,8 +29,6 @@ class _Part(BaseModel):
 
 
 class Sm(_Part):
-    """The interconnect and L2 run on this clock too."""
-
     count: Annotated[int, Field(strict=True, ge=1, le=256)]
     clock_mhz: Megahertz
     max_threads: Annotated[int, Field(strict=True, ge=32, le=2048, multiple_of=WARP_SIZE)]
@@ -72,17 +72,26 @@ class L1(_Part):
     merged_misses: Annotated[int, Field(strict=True, ge=1, le=256)]
     miss_queue: Annotated[int, Field(strict=True, ge=2, le=4096)]
     dirty_percent: Annotated[int, Field(strict=True, ge=0, le=100)]
+    replacement: Replacement = "lru"
+    global_writes: Literal["allocate", "no_allocate", "evict"] = "allocate"
+    caches_global: bool = True
 
 
 class Interconnect(_Part):
     buffer_packets: Entries
+    clock_mhz: Megahertz | None = None
+    """Unset, it is the SMs' clock."""
 
 
 class L2(_Part):
     size: Count
     slices_per_channel: Literal[1, 2, 4]
     ways: Few
-    set_index: Literal["linear", "ipoly"]
+    set_index: Hashing
+    slice_index: Hashing = "linear"
+    replacement: Replacement = "lru"
+    clock_mhz: Megahertz | None = None
+    """Unset, it is the SMs' clock."""
     latency: Cycles
     queue: Entries
     outstanding_misses: Entries
@@ -116,6 +125,9 @@ class Dram(_Part):
     return_queue: Entries
     interleave_bytes: Literal[128, 256, 512, 1024, 2048, 4096]
     address_map: Annotated[str, Field(pattern=r"^[RBCS.]+$", max_length=44)]
+    bank_index: Hashing = "linear"
+    bank_group_bits: Literal["low", "high"] = "low"
+    scheduler: Literal["frfcfs", "fifo"] = "frfcfs"
     timing: DramTiming
 
     @property
