@@ -1,0 +1,1 @@
+"""Other simulators: running GPGPU-Sim, reading its logs, and Accel-Sim's files."""
