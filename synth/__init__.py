@@ -1,18 +1,22 @@
 """Shrink a CUDA program into a miniature proxy with the same IPC, with no GPU.
 
-Each call is imported on first use, since most bring in Numba. `synth.profile` is a subpackage, so
-the call behind `synth profile` is `profile_program`.
+Each call is imported on first use, since most bring in Numba. `synth.profile` and `synth.gpus` are
+subpackages, so the calls behind those commands are `profile_program`, `list_gpus` and
+`describe_gpu`.
 """
 
 from synth.errors import SynthError
 lazy from synth.workflow.api import profile as profile_program
 lazy from synth.workflow.api import score, shrink, simulate, synthesize
+lazy from synth.workflow.machines import describe_gpu, list_gpus
 lazy from synth.workflow.tools import cc, doctor, show
 
 __all__ = [
     "SynthError",
     "cc",
+    "describe_gpu",
     "doctor",
+    "list_gpus",
     "profile_program",
     "score",
     "show",

@@ -9,6 +9,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 import synth
 from synth.cli import options as o
+from synth.cli.machines import chosen_gpu, gpus
 from synth.cli.outcome import DONE, FAILED, NOT_MET, Outcome
 lazy from synth.cli.progress import progress_bar
 lazy from synth.report.drawing import draw
@@ -62,6 +63,7 @@ def shrink(
     input: o.Input,
     output: o.Folder,
     gpu: o.Gpu = o.DEFAULT_GPU,
+    settings: o.Settings = None,
     method: o.Method = None,
     trip_factor: o.TripFactor = None,
     max_error: o.MaxError = o.DEFAULT_MAX_ERROR,
@@ -72,12 +74,13 @@ def shrink(
     json: o.Json = False,
 ) -> Outcome:
     """Profile a program, synthesize its proxy and score it."""
+    machine = chosen_gpu(gpu, settings)
     with progress_bar() as on_progress:
         result = synth.shrink(
             input,
             output,
             args=context.args,
-            gpu=gpu,
+            gpu=machine,
             method=method,
             max_error=max_error,
             trip_factor=trip_factor,
@@ -95,6 +98,7 @@ def profile(
     input: o.Input,
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The profile.")],
     gpu: o.Gpu = o.DEFAULT_GPU,
+    settings: o.Settings = None,
     nvcc: o.Nvcc = None,
     includes: o.Includes = None,
     defines: o.Defines = None,
@@ -102,12 +106,13 @@ def profile(
     json: o.Json = False,
 ) -> Outcome:
     """Run a program on the emulator and write its profile."""
+    machine = chosen_gpu(gpu, settings)
     with progress_bar() as on_progress:
         result = synth.profile_program(
             input,
             output,
             args=context.args,
-            gpu=gpu,
+            gpu=machine,
             flags=o.nvcc_flags(includes, defines, flags),
             nvcc=nvcc,
             stdout=_programs_output(json),
@@ -149,6 +154,7 @@ def synthesize(
     file: Annotated[Path, Argument(metavar="FILE", help="A profile.")],
     output: o.Folder,
     gpu: o.Gpu = o.DEFAULT_GPU,
+    settings: o.Settings = None,
     method: o.Method = None,
     trip_factor: o.TripFactor = None,
     max_error: o.MaxError = o.DEFAULT_MAX_ERROR,
@@ -156,11 +162,12 @@ def synthesize(
     json: o.Json = False,
 ) -> Outcome:
     """Make a proxy from a profile alone."""
+    machine = chosen_gpu(gpu, settings)
     with progress_bar() as on_progress:
         result = synth.synthesize(
             file,
             output,
-            gpu=gpu,
+            gpu=machine,
             method=method,
             max_error=max_error,
             trip_factor=trip_factor,
@@ -175,6 +182,7 @@ def simulate(
     context: Context,
     input: o.Input,
     gpu: o.Gpu = o.DEFAULT_GPU,
+    settings: o.Settings = None,
     nvcc: o.Nvcc = None,
     includes: o.Includes = None,
     defines: o.Defines = None,
@@ -182,11 +190,12 @@ def simulate(
     json: o.Json = False,
 ) -> Outcome:
     """Run a program on the built-in cycle-level simulator."""
+    machine = chosen_gpu(gpu, settings)
     with progress_bar() as on_progress:
         result = synth.simulate(
             input,
             args=context.args,
-            gpu=gpu,
+            gpu=machine,
             flags=o.nvcc_flags(includes, defines, flags),
             nvcc=nvcc,
             stdout=_programs_output(json),
@@ -201,6 +210,7 @@ def score(
     input: o.Input,
     proxy: Annotated[Path, Argument(metavar="DIR", help="The proxy's folder.")],
     gpu: o.Gpu = o.DEFAULT_GPU,
+    settings: o.Settings = None,
     nvcc: o.Nvcc = None,
     includes: o.Includes = None,
     defines: o.Defines = None,
@@ -208,12 +218,13 @@ def score(
     json: o.Json = False,
 ) -> Outcome:
     """Compare a program and its proxy on the built-in simulator."""
+    machine = chosen_gpu(gpu, settings)
     with progress_bar() as on_progress:
         result = synth.score(
             input,
             proxy,
             args=context.args,
-            gpu=gpu,
+            gpu=machine,
             flags=o.nvcc_flags(includes, defines, flags),
             nvcc=nvcc,
             stdout=_programs_output(json),
@@ -227,6 +238,7 @@ def score(
 def cc(
     args: Annotated[list[str], Argument(metavar="ARGS...", help="nvcc's arguments.")],
     gpu: o.Gpu = o.DEFAULT_GPU,
+    settings: o.Settings = None,
     nvcc: o.Nvcc = None,
     json: o.Json = False,
 ) -> Outcome:
@@ -234,10 +246,13 @@ def cc(
 
     Use it in a project's own build: make NVCC="synth cc"
     """
-    result = synth.cc(args, gpu=gpu, nvcc=nvcc)
+    result = synth.cc(args, gpu=chosen_gpu(gpu, settings), nvcc=nvcc)
     _programs_output(json).write(result.stdout)
     sys.stderr.write(result.stderr)
     return Outcome(result)
+
+
+app.command()(gpus)
 
 
 @app.command()

@@ -12,6 +12,8 @@ from synth.errors import UsageError
 DEFAULT_GPU = "rtx2060"
 DEFAULT_MAX_ERROR = 0.02
 
+GPU_HELP = "A preset's name, a TOML file or a gpgpusim.config."
+
 
 class ProgramCommand(TyperCommand):
     """Leaves what follows `--` in `context.args`, and refuses such arguments anywhere else."""
@@ -64,7 +66,11 @@ Input = Annotated[
     Path, Argument(metavar="INPUT", help="A .cu, .c or .cpp program with a main, or a built one.")
 ]
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The proxy's folder.")]
-Gpu = Annotated[str, Option("--gpu", metavar="GPU", help="A preset's name, or a TOML file.")]
+Gpu = Annotated[str, Option("--gpu", metavar="GPU", help=GPU_HELP)]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a parameter: l2.size=1MiB. Repeatable."),
+]
 Method = Annotated[
     Literal["all", "loops"] | None,
     Option(help="Cut loop trips, blocks and launches (all, the default), or only trips (loops)."),

@@ -4,13 +4,14 @@ import difflib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from synth.errors import MachineError
+from synth.gpus.granules import LINE_BYTES as LINE_BYTES
+from synth.gpus.granules import SECTOR_BYTES as SECTOR_BYTES
+from synth.gpus.granules import WARP_SIZE as WARP_SIZE
+from synth.gpus.values import as_text, in_bytes, in_megahertz
 
-WARP_SIZE = 32
-SECTOR_BYTES = 32
-LINE_BYTES = 128
 _LINE_BITS = 7
 _MAX_CACHE_LINES = 2**16 - 1
 
@@ -19,7 +20,10 @@ type Amount = Annotated[int, Field(strict=True, ge=0, le=2**31 - 1)]
 type Few = Annotated[int, Field(strict=True, ge=1, le=64)]
 type Entries = Annotated[int, Field(strict=True, ge=1, le=4096)]
 type Cycles = Entries
-type Megahertz = Annotated[float, Field(strict=True, ge=10, le=100_000)]
+type Megahertz = Annotated[
+    float, Field(strict=True, ge=10, le=100_000), BeforeValidator(in_megahertz)
+]
+type Size = Annotated[Amount, BeforeValidator(in_bytes)]
 type Hashing = Literal["linear", "xor", "ipoly"]
 type Replacement = Literal["lru", "fifo"]
 
@@ -34,8 +38,9 @@ class Sm(_Part):
     max_threads: Annotated[int, Field(strict=True, ge=32, le=2048, multiple_of=WARP_SIZE)]
     max_blocks: Few
     registers: Count
-    shared_bytes: Amount
-    shared_bytes_per_block: Amount
+    register_banks: Few = 8
+    shared_bytes: Size
+    shared_bytes_per_block: Size
     shared_latency: Cycles
     sub_cores: Annotated[int, Field(strict=True, ge=1, le=8)]
     scheduler: Literal["lrr", "gto"]
@@ -63,8 +68,8 @@ class Units(_Part):
 
 
 class L1(_Part):
-    unified_bytes: Count
-    shared_carveouts: Annotated[tuple[Amount, ...], Field(min_length=1)]
+    unified_bytes: Size
+    shared_carveouts: Annotated[tuple[Size, ...], Field(min_length=1)]
     sets: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256]
     banks: Literal[1, 2, 4]
     latency: Annotated[int, Field(strict=True, ge=1, le=256)]
@@ -84,7 +89,7 @@ class Interconnect(_Part):
 
 
 class L2(_Part):
-    size: Count
+    size: Size
     slices_per_channel: Literal[1, 2, 4]
     ways: Few
     set_index: Hashing
@@ -118,12 +123,12 @@ class Dram(_Part):
     channels: Few
     clock_mhz: Megahertz
     latency: Cycles
-    bus_bytes: Count
+    bus_bytes: Annotated[Count, BeforeValidator(in_bytes)]
     transfers_per_clock: Count
     bank_groups: Literal[1, 2, 4, 8]
     queue: Entries
     return_queue: Entries
-    interleave_bytes: Literal[128, 256, 512, 1024, 2048, 4096]
+    interleave_bytes: Annotated[Literal[128, 256, 512, 1024, 2048, 4096], BeforeValidator(in_bytes)]
     address_map: Annotated[str, Field(pattern=r"^[RBCS.]+$", max_length=44)]
     bank_index: Hashing = "linear"
     bank_group_bits: Literal["low", "high"] = "low"
@@ -189,7 +194,10 @@ class Gpu(_Part):
         return flattened(self.model_dump())
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """This machine with the parameters under these dotted keys replaced."""
+        """This machine with the parameters under these dotted keys replaced.
+
+        Its name lists what differs, unless `name` is among the changes.
+        """
         known = self.parameters()
         table = self.model_dump()
         for key, value in changes.items():
@@ -202,7 +210,15 @@ class Gpu(_Part):
             for name in path:
                 part = part[name]
             part[leaf] = value
-        return self.from_table(table, self.name)
+        made = self.from_table(table, self.name)
+        differences = [
+            f"{key}={as_text(key, value)}"
+            for key, value in made.parameters().items()
+            if value != known[key]
+        ]
+        if "name" in changes or not differences:
+            return made
+        return made.model_copy(update={"name": f"{self.name} ({', '.join(differences)})"})
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -216,8 +232,8 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _describe(fault: Mapping[str, Any]) -> str:
+    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
     if fault["type"] == "value_error":
-        return str(fault["ctx"]["error"])
-    key = ".".join(str(part) for part in fault["loc"])
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
     reason = "not a machine parameter" if fault["type"] == "extra_forbidden" else fault["msg"]
     return f"{key}: {reason[0].lower()}{reason[1:]}"

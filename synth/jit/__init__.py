@@ -20,15 +20,18 @@ type Record = Any
 type Array = np.ndarray[Any, np.dtype[Any]]
 
 _PACKAGE = Path(__file__).parents[1]
-_COMPILED_FROM = ("jit", "ptx", "gpus", "emulator", "profile", "timing")
+_COMPILED_FROM = (
+    *(f"{folder}/**/*.py" for folder in ("jit", "ptx", "emulator", "profile", "timing")),
+    "gpus/granules.py",
+)
 
 
 @functools.cache
 def _sources_digest() -> str:
     """Numba misses a change to a callee or a constant in another file, so all of them count."""
     digest = hashlib.sha256()
-    for folder in _COMPILED_FROM:
-        for path in sorted((_PACKAGE / folder).rglob("*.py")):
+    for pattern in _COMPILED_FROM:
+        for path in sorted(_PACKAGE.glob(pattern)):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
