@@ -59,3 +59,11 @@ class OutputError(SynthError):
 
 class UsageError(SynthError):
     """An option has a value that makes no sense."""
+
+
+class LogError(SynthError):
+    """A simulator's log is incomplete, or is not of the run that it should be of."""
+
+
+class SimulatorError(SynthError):
+    """The user's GPGPU-Sim cannot run the program, or failed while it did."""

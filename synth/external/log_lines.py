@@ -1,0 +1,40 @@
+"""Streams a simulator's log, mending the lines that its own child processes broke."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from synth.errors import LogError
+
+# GPGPU-Sim runs md5sum and cuobjdump while its own output is half flushed, so what they print lands
+# at any byte of the option dump.
+_CHILD_OUTPUT = re.compile(r"[0-9a-f]{32}  \S.*\n|Extracting PTX file and ptxas options.*\n")
+_LAUNCH_HEADING = "kernel_name = "
+
+
+def log_lines(path: Path) -> Iterator[str]:
+    try:
+        with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
+            broken = ""
+            for line in file:
+                if found := _CHILD_OUTPUT.search(line):
+                    broken += line[: found.start()]
+                    continue
+                yield broken + line
+                broken = ""
+                if _LAUNCH_HEADING in line:
+                    break
+            yield from file
+    except OSError as error:
+        raise LogError(f"cannot read the log {path}: {error.strerror}") from None
+
+
+def kernels_headed(line: str) -> list[str] | None:
+    """The kernels whose statistics this line begins, if it begins any launch's."""
+    _, heading, names = line.partition(_LAUNCH_HEADING)
+    return names.split() if heading else None
+
+
+def increase(before: int, now: int) -> int:
+    """Of a cumulative counter. Many are 32 bits wide, and are printed signed or unsigned."""
+    return now - before if now >= before else (now - before) % (1 << 32)
