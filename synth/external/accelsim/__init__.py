@@ -1,0 +1,1 @@
+"""Writes Accel-Sim's traces."""
