@@ -1,5 +1,6 @@
 """What `--gpu` and `--set` choose, and the command that prints it."""
 
+import shlex
 import sys
 from collections.abc import Iterable
 from typing import Annotated
@@ -17,6 +18,12 @@ def chosen_gpu(gpu: str, settings: list[str] | None) -> Gpu:
     changes = parse_settings(settings or ())
     description = load_description(gpu)
     _warn_of(description.unknown)
+    if count := len({each.key for each in description.not_modelled}):
+        print(
+            f"synth: note: {count} of the config's options {'is' if count == 1 else 'are'} not "
+            f"modelled; `synth gpus {shlex.quote(gpu)}` says which",
+            file=sys.stderr,
+        )
     return description.gpu.changed(changes)
 
 

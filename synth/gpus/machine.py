@@ -120,7 +120,7 @@ class DramTiming(_Part):
 
 
 class Dram(_Part):
-    channels: Few
+    channels: Annotated[int, Field(strict=True, ge=1, le=128)]
     clock_mhz: Megahertz
     latency: Cycles
     bus_bytes: Annotated[Count, BeforeValidator(in_bytes)]
@@ -128,7 +128,9 @@ class Dram(_Part):
     bank_groups: Literal[1, 2, 4, 8]
     queue: Entries
     return_queue: Entries
-    interleave_bytes: Annotated[Literal[128, 256, 512, 1024, 2048, 4096], BeforeValidator(in_bytes)]
+    interleave_bytes: Annotated[
+        Literal[128, 256, 512, 1024, 2048, 4096, 8192], BeforeValidator(in_bytes)
+    ]
     address_map: Annotated[str, Field(pattern=r"^[RBCS.]+$", max_length=44)]
     bank_index: Hashing = "linear"
     bank_group_bits: Literal["low", "high"] = "low"
@@ -182,12 +184,17 @@ class Gpu(_Part):
         return self
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any], source: str) -> Self:
+    def from_table(
+        cls, table: Mapping[str, Any], source: str, places: Mapping[str, str] | None = None
+    ) -> Self:
+        """A fault is put down to its key's entry in `places`, or else to `source`."""
         try:
             return cls.model_validate(table)
         except ValidationError as error:
-            faults = "; ".join(_describe(fault) for fault in error.errors())
-            raise MachineError(f"{source}: {faults}") from None
+            faults = [_describe(fault) for fault in error.errors()]
+        if place := (places or {}).get(faults[0].partition(":")[0]):
+            raise MachineError(f"{place}: {faults[0]}")
+        raise MachineError(f"{source}: {'; '.join(faults)}")
 
     def parameters(self) -> dict[str, Any]:
         """Every parameter under its dotted key, such as `l2.size`."""
@@ -199,18 +206,12 @@ class Gpu(_Part):
         Its name lists what differs, unless `name` is among the changes.
         """
         known = self.parameters()
-        table = self.model_dump()
-        for key, value in changes.items():
+        for key in changes:
             if key not in known:
                 nearest = difflib.get_close_matches(key, known, n=1)
                 hint = f" (did you mean {nearest[0]}?)" if nearest else ""
                 raise MachineError(f"{key}: not a machine parameter{hint}")
-            *path, leaf = key.split(".")
-            part = table
-            for name in path:
-                part = part[name]
-            part[leaf] = value
-        made = self.from_table(table, self.name)
+        made = self.from_table(nested({**known, **changes}), self.name)
         differences = [
             f"{key}={as_text(key, value)}"
             for key, value in made.parameters().items()
@@ -231,9 +232,22 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in flat.items():
+        *path, leaf = key.split(".")
+        part = table
+        for name in path:
+            part = part.setdefault(name, {})
+        part[leaf] = value
+    return table
+
+
 def _describe(fault: Mapping[str, Any]) -> str:
     key = ".".join(part for part in fault["loc"] if isinstance(part, str))
     if fault["type"] == "value_error":
         return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
     reason = "not a machine parameter" if fault["type"] == "extra_forbidden" else fault["msg"]
-    return f"{key}: {reason[0].lower()}{reason[1:]}"
+    whole = fault["type"] in ("missing", "extra_forbidden") or isinstance(fault["input"], Mapping)
+    found = "" if whole else f", not {fault['input']!r}"
+    return f"{key}: {reason[0].lower()}{reason[1:]}{found}"

@@ -1,7 +1,7 @@
 import pytest
 
 from synth.errors import MachineError
-from synth.gpus import load_gpu, preset_names
+from synth.gpus import load_description, load_gpu, preset_names
 
 
 @pytest.mark.parametrize("name", preset_names())
@@ -29,6 +29,7 @@ def test_a_file_gives_only_what_differs_from_its_base(tmp_path):
         ('base = "rtx9"', "base: 'rtx9' is not one of the presets"),
         ("[sm]\ncount = 30", r"sm\.clock_mhz: field required"),
         ("[sm", "not a TOML machine description"),
+        ('base = "rtx2060"\nsources.l3 = "none"', "sources: l3: not a machine parameter"),
     ],
 )
 def test_a_bad_file_is_refused_by_name_and_key(tmp_path, text, message):
@@ -47,3 +48,24 @@ def test_a_change_leaves_the_original_alone():
     gpu = load_gpu("rtx2060")
     assert gpu.changed({"l2.size": gpu.l2.size // 2}).l2_sets == 32
     assert gpu.l2_sets == 64
+
+
+def test_a_file_from_windows_with_units(tmp_path):
+    path = tmp_path / "big.toml"
+    path.write_text('base = "qv100"\nl2.size = "12MiB"\n', encoding="utf-8-sig", newline="\r\n")
+    assert load_gpu(path).l2.size == 12 << 20
+
+
+def test_the_nearest_remark_gives_a_parameters_source(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text(
+        'base = "rtx2060"\nsm.count = 8\n'
+        '[sources]\n"units.fp32" = "a paper"\nunits.fp32.add.latency = "measured"\n'
+        '[estimates]\nunits.fp32.div = "a guess"\n'
+    )
+    described = load_description(path)
+    assert described.sources["sm.count"] == str(path)
+    assert described.sources["units.fp32.add.interval"] == "a paper"
+    assert described.sources["units.fp32.add.latency"] == "measured"
+    assert described.estimates == {"units.fp32.div.latency", "units.fp32.div.interval"}
+    assert len(described.changed({"units.fp32.div.latency": 9}).estimates) == 1

@@ -1,0 +1,15 @@
+"""Reads a machine from a user's `gpgpusim.config`."""
+
+from pathlib import Path
+
+from synth.gpus.config.options import Options
+from synth.gpus.config.translation import translate
+from synth.gpus.description import Description
+
+CONFIG_NAME = "gpgpusim.config"
+
+
+def load_config(path: Path) -> Description:
+    # Every machine's file has the same name, so its folder tells them apart.
+    folder = path.resolve().parent.name
+    return translate(Options(path), folder if path.name == CONFIG_NAME and folder else path.stem)
