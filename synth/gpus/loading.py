@@ -41,7 +41,7 @@ def load_description(name_or_path: str | Path) -> Description:
         raise MachineError(f"{source or '``'}: not a file, nor {_a_preset()}")
     if path.is_dir():
         return load_config(path / CONFIG_NAME)
-    if path.suffix != ".toml" and ".config" in path.name:
+    if path.suffix.lower() != ".toml" and ".config" in path.name.lower():
         return load_config(path)
     return _load_toml(path, source)
 

@@ -9,13 +9,13 @@ from typing import Any
 from synth.errors import UsageError
 
 # NVIDIA's documents and GPGPU-Sim both mean 1,024 bytes by KB.
-_BYTES = {"b": 1} | {
+_BYTES = {"": 1, "b": 1} | {
     prefix + suffix: 1024**power
     for power, prefix in enumerate("kmg", 1)
     for suffix in ("ib", "b", "")
 }
-_MEGAHERTZ = {"mhz": 1, "ghz": 1000}
-_QUANTITY = re.compile(r"\s*(\d{1,20}(?:\.\d{1,20})?)\s*([a-z]+)\s*", re.IGNORECASE | re.ASCII)
+_MEGAHERTZ = {"": 1, "mhz": 1, "ghz": 1000}
+_QUANTITY = re.compile(r"\s*(\d{1,20}(?:\.\d{1,20})?)\s*([a-z]*)\s*", re.IGNORECASE | re.ASCII)
 _WORDS = {"true": True, "false": False, "none": None}
 _LISTS = ("compute_capability", "l1.shared_carveouts")
 
