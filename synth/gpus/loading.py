@@ -57,7 +57,7 @@ def _load_toml(path: Path, source: str) -> Description:
         raise MachineError(f"{source}: not a TOML machine description: {error}{hint}") from None
 
     base, summary = table.pop("base", None), str(table.pop("summary", ""))
-    sources, estimates = table.pop("sources", {}), table.pop("estimates", {})
+    remarks = {kind: table.pop(kind, {}) for kind in ("sources", "estimates")}
     if base is None:
         described = Description(Gpu.from_table(table, source))
     elif base not in preset_names():
@@ -68,28 +68,25 @@ def _load_toml(path: Path, source: str) -> Description:
             described = described.changed(flattened(table), source)
         except MachineError as error:
             raise MachineError(f"{source}: {str(error).removeprefix(f'{base}: ')}") from None
-
-    estimated = _by_parameter(estimates, described.gpu, f"{source}: estimates")
-    cited = _by_parameter(sources, described.gpu, f"{source}: sources")
-    return replace(
-        described,
-        summary=summary,
-        sources={**described.sources, **cited, **estimated},
-        estimates=described.estimates.difference(cited).union(estimated),
-    )
+    return _with_remarks(replace(described, summary=summary), remarks, source)
 
 
-def _by_parameter(remarks: Any, gpu: Gpu, place: str) -> dict[str, str]:
+def _with_remarks(described: Description, tables: Mapping[str, Any], source: str) -> Description:
     """A remark on `units.fp32` holds for every parameter below it that has none of its own."""
-    if not isinstance(remarks, Mapping):
-        raise MachineError(f"{place}: must be a table of texts")
-    spread: dict[str, str] = {}
-    for prefix, text in sorted(flattened(remarks).items()):
-        keys = [key for key in gpu.parameters() if f"{key}.".startswith(f"{prefix}.")]
+    remarks = []
+    for kind, table in tables.items():
+        if not isinstance(table, Mapping):
+            raise MachineError(f"{source}: {kind}: must be a table of texts")
+        remarks += [(prefix, kind, str(text)) for prefix, text in flattened(table).items()]
+    parameters = described.gpu.parameters()
+    sources, estimates = dict(described.sources), set(described.estimates)
+    for prefix, kind, text in sorted(remarks):
+        keys = {key for key in parameters if f"{key}.".startswith(f"{prefix}.")}
         if not keys:
-            raise MachineError(f"{place}: {prefix}: not a machine parameter")
-        spread |= dict.fromkeys(keys, str(text))
-    return spread
+            raise MachineError(f"{source}: {kind}: {prefix}: not a machine parameter")
+        sources |= dict.fromkeys(keys, text)
+        estimates = estimates | keys if kind == "estimates" else estimates - keys
+    return replace(described, sources=sources, estimates=frozenset(estimates))
 
 
 def _a_preset() -> str:

@@ -61,11 +61,12 @@ def test_the_nearest_remark_gives_a_parameters_source(tmp_path):
     path.write_text(
         'base = "rtx2060"\nsm.count = 8\n'
         '[sources]\n"units.fp32" = "a paper"\nunits.fp32.add.latency = "measured"\n'
-        '[estimates]\nunits.fp32.div = "a guess"\n'
+        '[estimates]\nunits.fp32.div = "a guess"\n"units.fp32.add" = "another"\n'
     )
     described = load_description(path)
     assert described.sources["sm.count"] == str(path)
-    assert described.sources["units.fp32.add.interval"] == "a paper"
+    assert described.sources["units.fp32.mul.interval"] == "a paper"
     assert described.sources["units.fp32.add.latency"] == "measured"
-    assert described.estimates == {"units.fp32.div.latency", "units.fp32.div.interval"}
-    assert len(described.changed({"units.fp32.div.latency": 9}).estimates) == 1
+    guessed = {key.removeprefix("units.fp32.") for key in described.estimates}
+    assert guessed == {"div.latency", "div.interval", "add.interval"}
+    assert len(described.changed({"units.fp32.div.latency": 9}).estimates) == 2
