@@ -1,6 +1,6 @@
-"""Where a sector lives: its DRAM channel, bank and row, and its L2 slice and set.
+"""Where a cache line lives: its DRAM channel, bank and row, and its L2 slice and set.
 
-Picking bits and polynomial hashing are both linear over GF(2), so each is four table look-ups.
+Picking bits and both hashes are all linear over GF(2), so each is four table look-ups.
 """
 
 import functools
@@ -9,12 +9,12 @@ import numpy as np
 from numba import int64, uint64
 
 from synth.gpus import Gpu
-from synth.gpus.machine import LINE_BYTES, SECTOR_BYTES
+from synth.gpus.machine import LINE_BYTES, Hashing
 from synth.jit import Array, Record, inlined
 from synth.timing.layout import ADDRESS_MAP
 
 _LINE_BITS = LINE_BYTES.bit_length() - 1
-_NUMBER_BITS = 32
+_BITS = list(range(32))
 _ROW_SHIFT = 8
 
 # An irreducible polynomial of each degree, for Rau's pseudo-random interleaving.
@@ -23,38 +23,58 @@ _POLYNOMIALS = (1, 3, 7, 11, 19, 37, 67, 131, 285, 529, 1033, 2053, 4179, 8219, 
 
 @functools.lru_cache(maxsize=64)
 def address_map(gpu: Gpu) -> Array:
-    bank_bits = [bit - _LINE_BITS for bit in gpu.dram.address_bits("B")]
-    row_bits = [bit - _LINE_BITS for bit in gpu.dram.address_bits("R")]
-    slice_bits = bank_bits[: gpu.l2.slices_per_channel.bit_length() - 1]
-    other_bits = [bit for bit in range(_NUMBER_BITS) if bit not in slice_bits]
-    set_bits = min((gpu.l2_sets & -gpu.l2_sets).bit_length(), len(_POLYNOMIALS)) - 1
-    divisor = _POLYNOMIALS[set_bits] if gpu.l2.set_index == "ipoly" else 1 << set_bits
+    dram, parts = gpu.dram, gpu.l2.slices_per_channel
+    bank_bits = [bit - _LINE_BITS for bit in dram.address_bits("B")]
+    row_bits = [bit - _LINE_BITS for bit in dram.address_bits("R")]
+    part_bits = bank_bits[: _log2(parts)]
+    set_bits = min(_log2(gpu.l2_sets & -gpu.l2_sets), len(_POLYNOMIALS) - 1)
+    bank = _pick(bank_bits) ^ _hash(dram.bank_index, row_bits, len(bank_bits))
 
     result = np.zeros((), ADDRESS_MAP)
-    result["channels"] = gpu.dram.channels
+    result["channels"] = dram.channels
     result["odd_sets"] = gpu.l2_sets >> set_bits
     result["set_bits"] = set_bits
-    result["interleave_bits"] = (gpu.dram.interleave_bytes // SECTOR_BYTES).bit_length() - 1
-    result["slices_per_channel"] = gpu.l2.slices_per_channel
-    result["bank_and_row"]["by_byte"] = _tables(_pick(bank_bits) | _pick(row_bits) << _ROW_SHIFT)
-    result["line_in_slice"]["by_byte"] = _tables(_pick(other_bits))
-    result["set_hash"]["by_byte"] = _tables(_remainders(divisor))
+    result["interleave_bits"] = _log2(dram.interleave_bytes // LINE_BYTES)
+    result["slices_per_channel"] = parts
+    result["bank_and_row"]["by_byte"] = _tables(bank | _pick(row_bits) << _ROW_SHIFT)
+    result["slice_hash"]["by_byte"] = _tables(_pick(part_bits) ^ _slice_hash(gpu))
+    result["line_in_slice"]["by_byte"] = _tables(_pick([b for b in _BITS if b not in part_bits]))
+    sets = _pick(_BITS[:set_bits]) ^ _hash(gpu.l2.set_index, _BITS[set_bits:], set_bits)
+    result["set_hash"]["by_byte"] = _tables(sets)
     return result
+
+
+def _log2(number: int) -> int:
+    return (number - 1).bit_length()
+
+
+def _slice_hash(gpu: Gpu) -> Array:
+    """What a line's place in its channel adds to the number of its slice."""
+    channel_bits, part_bits = _log2(gpu.dram.channels), _log2(gpu.l2.slices_per_channel)
+    first = _log2(gpu.dram.interleave_bytes // LINE_BYTES)
+    higher = _BITS[first + part_bits * (gpu.dram.channels.bit_count() == 1) :]
+    if gpu.l2.slice_index == "xor":
+        return _hash("xor", higher, channel_bits) << part_bits
+    return _hash(gpu.l2.slice_index, higher, channel_bits + part_bits)
+
+
+def _hash(kind: Hashing, higher: list[int], width: int) -> Array:
+    """The image of each input bit, when those in `higher` are folded into an index."""
+    images = np.zeros(len(_BITS), np.int64)
+    if kind == "xor":
+        images = _pick(higher[:width])
+    elif kind == "ipoly":
+        # Their remainder, above the index's own bits, on division by a polynomial over GF(2).
+        power = 1 << width
+        for bit in higher:
+            images[bit] = power = min(power, power ^ _POLYNOMIALS[width])
+            power <<= 1
+    return images
 
 
 def _pick(bits: list[int]) -> Array:
     """The image of each input bit, when `bits` are packed together."""
-    return np.array([1 << bits.index(bit) if bit in bits else 0 for bit in range(_NUMBER_BITS)])
-
-
-def _remainders(polynomial: int) -> Array:
-    """The image of each input bit, when the number is divided by a polynomial over GF(2)."""
-    images, power = [], 1
-    for _ in range(_NUMBER_BITS):
-        power = min(power, power ^ polynomial)
-        images.append(power)
-        power <<= 1
-    return np.array(images)
+    return np.array([1 << bits.index(bit) if bit in bits else 0 for bit in _BITS])
 
 
 def _tables(images: Array) -> Array:
@@ -77,25 +97,24 @@ def _divide(number: int, divisor: int) -> tuple[int, int]:
 
 
 @inlined
-def bank_and_row(places: Record, local_sector: int) -> tuple[int, int]:
-    both = _apply(places.bank_and_row, local_sector >> 2)
+def _channel_and_place(places: Record, line: int) -> tuple[int, int]:
+    stripe, channel = _divide(line >> places.interleave_bits, places.channels)
+    return channel, stripe << places.interleave_bits | line & ((1 << places.interleave_bits) - 1)
+
+
+@inlined
+def bank_and_row(places: Record, line: int) -> tuple[int, int]:
+    both = _apply(places.bank_and_row, _channel_and_place(places, line)[1])
     return both & ((1 << _ROW_SHIFT) - 1), both >> _ROW_SHIFT
 
 
 @inlined
-def slice_and_local_sector(places: Record, sector: int) -> tuple[int, int]:
-    """The L2 slice, and the sector's number within its channel."""
-    stripe, channel = _divide(sector >> places.interleave_bits, places.channels)
-    local = stripe << places.interleave_bits | sector & ((1 << places.interleave_bits) - 1)
-    bank, _ = bank_and_row(places, local)
-    return channel * places.slices_per_channel + (bank & (places.slices_per_channel - 1)), local
-
-
-@inlined
-def l2_set(places: Record, local_sector: int) -> int:
-    line = _apply(places.line_in_slice, local_sector >> 2)
-    group = 0
+def slice_and_set(places: Record, line: int) -> tuple[int, int]:
+    channel, place = _channel_and_place(places, line)
+    slices = places.channels * places.slices_per_channel
+    number = channel * places.slices_per_channel ^ _apply(places.slice_hash, place)
+    in_slice, group = _apply(places.line_in_slice, place), 0
     if places.odd_sets > 1:
-        line, group = _divide(line, places.odd_sets)
-    index: int = group << places.set_bits | _apply(places.set_hash, line)
-    return index
+        in_slice, group = _divide(in_slice, places.odd_sets)
+    set_index = group << places.set_bits | _apply(places.set_hash, in_slice)
+    return number - slices if number >= slices else number, set_index

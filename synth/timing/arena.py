@@ -40,3 +40,8 @@ class Arena:
 def addresses(array: Array) -> Array:
     """The address of each row."""
     return array.ctypes.data + np.arange(len(array)) * array.strides[0]
+
+
+def assign(record: Any, **fields: Any) -> None:
+    for name, value in fields.items():
+        record[name] = value

@@ -1,211 +1,163 @@
-"""A sectored cache's tags, for both L1 and L2: lookup, LRU replacement and outstanding fetches.
+"""A sectored cache's tags, for both L1 and L2: lookup, replacement and outstanding fetches.
 
-L1 has up to hundreds of ways, so lookup is by hash and recency by linked list. Line 0 means none.
+A line has a tag, a rank, and a word for each sector. The line of least rank is the next to go.
 """
 
 from numba import int64
 
-from synth.jit import Record, inlined
-from synth.timing.layout import SECTORS_PER_LINE, bucket_at, line_at, packet_at, sector_at, set_at
-from synth.timing.packets import merge, packet_number
+from synth.jit import Record, inlined, internal, trailing_zeros
+from synth.timing.layout import SECTORS_PER_LINE, as_packet, half_at, word_at
 from synth.timing.pointers import address_of, prefetch
+from synth.timing.vectors import GROUP_BYTES, WORDS, equal_words, least_word
 
-NO_LINE = 0
+NO_LINE = -1
 WHOLE_SECTOR = 0xFFFF_FFFF
-_GOLDEN_RATIO = 0x9E37_79B1
+
+# A sector's word. The rest of it holds, if the sector is valid, the cycle from which it is; if it
+# is awaited, the packet that fetches it; and otherwise a bit for each byte that has been written.
+DIRTY, AWAITED, VALID = 1 << 62, 1 << 61, 1 << 60
+REST = VALID - 1
+
+# A rank holds those first two bits of any of the line's sectors, and then when it was last used.
+_TO_RANK = 31
+_DIRTY_RANK, _AWAITED_RANK = DIRTY >> _TO_RANK, AWAITED >> _TO_RANK
+_USED = _AWAITED_RANK - 1
+NEVER_EVICTED = _ALL_BITS = 0xFFFF_FFFF
 
 
 @inlined
-def _bucket(cache: Record, tag: int) -> Record:
-    return bucket_at(cache.buckets, (tag * _GOLDEN_RATIO & 0xFFFF_FFFF) >> cache.bucket_shift)
+def _place_of(words: int, groups: int, mask: int, value: int) -> int:
+    found = first = 0
+    for group in range(groups):
+        equal = equal_words((words + group * GROUP_BYTES, mask, value))
+        found, first = (equal, group * WORDS) if equal else (found, first)
+    return first + trailing_zeros(found) if found else NO_LINE
 
 
 @inlined
-def find(cache: Record, tag: int) -> int:
-    index: int = int64(_bucket(cache, tag).first)
-    while index != NO_LINE and line_at(cache.lines, index).tag != tag:
-        index = int64(line_at(cache.lines, index).next_in_bucket)
-    return index
+def find(cache: Record, set_index: int, tag: int) -> int:
+    first = set_index * cache.stride
+    way = _place_of(address_of(half_at(cache.tags, first)), cache.groups, _ALL_BITS, tag)
+    return NO_LINE if way == NO_LINE else first + way
 
 
 @inlined
-def expect_later(cache: Record, tag: int) -> None:
-    prefetch(address_of(_bucket(cache, tag)))
+def expect(cache: Record, set_index: int) -> None:
+    """Brings a set into the host's cache."""
+    prefetch(address_of(half_at(cache.tags, set_index * cache.stride)))
+    prefetch(address_of(half_at(cache.ranks, set_index * cache.stride)))
 
 
 @inlined
-def expect(cache: Record, tag: int) -> None:
-    """With `expect_later`, brings what `find` will read into the host's cache."""
-    prefetch(address_of(line_at(cache.lines, _bucket(cache, tag).first)))
+def sector_of(cache: Record, line: int, sector: int) -> Record:
+    return word_at(cache.sectors, line * SECTORS_PER_LINE + (sector & 3))
+
+
+@internal
+def _halve_uses(cache: Record) -> None:
+    for line in range(cache.lines):
+        rank = half_at(cache.ranks, line)
+        rank.value = rank.value & ~_USED | (rank.value & _USED) >> 1
+    cache.uses >>= 1
 
 
 @inlined
-def _recency(cache_set: Record, line: Record) -> Record:
-    return cache_set.dirty if line.dirty else cache_set.clean
+def _next_use(cache: Record) -> int:
+    if cache.uses == _USED:
+        _halve_uses(cache)
+    cache.uses += 1
+    uses: int = cache.uses
+    return uses
 
 
 @inlined
-def unlist(cache: Record, cache_set: Record, index: int) -> Record:
-    """Takes a line out of the recency order. Change its state, then `enlist` it."""
-    line = line_at(cache.lines, index)
-    recency = _recency(cache_set, line)
-    line_at(cache.lines, line.older).newer = line.newer
-    line_at(cache.lines, line.newer).older = line.older
-    recency.oldest = line.newer if recency.oldest == index else recency.oldest
-    recency.newest = line.older if recency.newest == index else recency.newest
-    recency.evictable -= line.reserved == 0
-    cache.dirty_lines -= line.dirty != 0
-    return line
+def touch(cache: Record, line: int) -> None:
+    if cache.is_lru:
+        used, rank = _next_use(cache), half_at(cache.ranks, line)
+        rank.value = rank.value & ~_USED | used
 
 
 @inlined
-def enlist(cache: Record, cache_set: Record, index: int) -> None:
-    """Makes a line the most recently used."""
-    line = line_at(cache.lines, index)
-    recency = _recency(cache_set, line)
-    line.older = recency.newest
-    line.newer = NO_LINE
-    line_at(cache.lines, recency.newest).newer = index
-    recency.oldest = index if recency.oldest == NO_LINE else recency.oldest
-    recency.newest = index
-    recency.evictable += line.reserved == 0
-    cache.dirty_lines += line.dirty != 0
-    cache_set.uses += 1
-    line.used = cache_set.uses
+def _set_flags(cache: Record, line: int, flags: int) -> None:
+    rank = half_at(cache.ranks, line)
+    old, new = int64(rank.value), flags >> _TO_RANK & (_DIRTY_RANK | _AWAITED_RANK)
+    cache.dirty_lines += (new >> _TO_RANK) - (old >> _TO_RANK)
+    rank.value = old & _USED | new
 
 
 @inlined
-def touch(cache: Record, cache_set: Record, index: int) -> None:
-    line = line_at(cache.lines, index)
-    if line.used != cache_set.uses or line.newer != NO_LINE:
-        unlist(cache, cache_set, index)
-        enlist(cache, cache_set, index)
+def set_sector(cache: Record, line: int, sector: int, word: int) -> None:
+    sector_of(cache, line, sector).value = flags = word
+    for other in range(1, SECTORS_PER_LINE):
+        flags |= sector_of(cache, line, sector + other).value
+    _set_flags(cache, line, flags)
 
 
 @inlined
-def _oldest_evictable(cache: Record, recency: Record) -> int:
-    if recency.evictable == 0:
-        return NO_LINE
-    index: int = int64(recency.oldest)
-    while line_at(cache.lines, index).reserved:
-        index = int64(line_at(cache.lines, index).newer)
-    return index
+def victim(cache: Record, set_index: int) -> int:
+    """The line to evict, or NO_LINE if the candidates all await a fill."""
+    first = set_index * cache.stride
+    ranks = address_of(half_at(cache.ranks, first))
+    mask = _ALL_BITS if cache.dirty_lines < cache.protected_dirty_lines else _DIRTY_RANK - 1
+    least = least_word((ranks, cache.groups, mask))
+    return NO_LINE if least & _AWAITED_RANK else first + _place_of(ranks, cache.groups, mask, least)
 
 
 @inlined
-def _age(cache: Record, cache_set: Record, index: int) -> int:
-    return int(cache_set.uses - line_at(cache.lines, index).used) & 0xFFFF
+def dirty_sectors(cache: Record, line: int) -> int:
+    count = 0
+    if half_at(cache.ranks, line).value & _DIRTY_RANK:
+        for sector in range(SECTORS_PER_LINE):
+            count += sector_of(cache, line, sector).value & DIRTY != 0
+    return count
 
 
 @inlined
-def _victim(cache: Record, cache_set: Record) -> int:
-    clean = _oldest_evictable(cache, cache_set.clean)
-    if cache.dirty_lines < cache.protected_dirty_lines and cache_set.clean.oldest != NO_LINE:
-        return clean
-    dirty = _oldest_evictable(cache, cache_set.dirty)
-    if clean == NO_LINE or dirty == NO_LINE:
-        return clean | dirty
-    return dirty if _age(cache, cache_set, dirty) > _age(cache, cache_set, clean) else clean
+def replace(cache: Record, line: int, tag: int) -> None:
+    used, rank = _next_use(cache), half_at(cache.ranks, line)
+    cache.dirty_lines -= int64(rank.value) >> _TO_RANK
+    rank.value = used
+    half_at(cache.tags, line).value = tag
+    for sector in range(SECTORS_PER_LINE):
+        sector_of(cache, line, sector).value = 0
 
 
 @inlined
-def _forget(cache: Record, index: int) -> None:
-    line = line_at(cache.lines, index)
-    bucket = _bucket(cache, int64(line.tag))
-    if bucket.first == index:
-        bucket.first = line.next_in_bucket
-        return
-    before = line_at(cache.lines, bucket.first)
-    while before.next_in_bucket != index:
-        before = line_at(cache.lines, before.next_in_bucket)
-    before.next_in_bucket = line.next_in_bucket
+def can_merge(cache: Record, word: int) -> bool:
+    return bool(as_packet(word & REST).merged < cache.max_merged)
 
 
 @inlined
-def allocate(cache: Record, set_index: int, tag: int) -> tuple[int, int, int]:
-    """Gives an empty, unlisted line for `tag`, with the tag and the dirty sectors that it evicts.
-
-    Gives NO_LINE when every candidate awaits a fill.
-    """
-    cache_set = set_at(cache.sets, set_index)
-    old_tag = old_dirty = 0
-    if cache_set.occupied < cache.ways:
-        cache_set.occupied += 1
-        index = set_index * cache.ways + int64(cache_set.occupied)
-        line = line_at(cache.lines, index)
-    else:
-        index = _victim(cache, cache_set)
-        if index == NO_LINE:
-            return NO_LINE, 0, 0
-        line = unlist(cache, cache_set, index)
-        _forget(cache, index)
-        old_tag, old_dirty = int64(line.tag), int64(line.dirty)
-    bucket = _bucket(cache, tag)
-    line.tag = tag
-    line.next_in_bucket = bucket.first
-    bucket.first = index
-    line.valid = line.reserved = line.dirty = 0
-    return index, old_tag, old_dirty
-
-
-@inlined
-def sector_bit(packet: Record) -> int:
-    bit: int = 1 << (packet.sector & 3)
-    return bit
-
-
-@inlined
-def _sector(cache: Record, index: int, packet: Record) -> Record:
-    return sector_at(cache.sectors, index * SECTORS_PER_LINE + (packet.sector & 3))
-
-
-@inlined
-def can_read(machine: Record, cache: Record, index: int, packet: Record) -> bool:
-    """Whether the read hits, or there is room to track its miss."""
-    if index != NO_LINE:
-        line = line_at(cache.lines, index)
-        if line.valid & sector_bit(packet):
-            return True
-        if line.reserved & sector_bit(packet):
-            fetch = packet_at(machine.packets, _sector(cache, index, packet).fetch)
-            return bool(fetch.merged < cache.max_merged)
-    return bool(cache.fetches < cache.max_fetches)
-
-
-@inlined
-def write(cache: Record, index: int, packet: Record) -> bool:
+def write(cache: Record, line: int, packet: Record) -> bool:
     """Writes without fetching, so a sector is readable once it is all written. True on a miss."""
-    line, bit = line_at(cache.lines, index), sector_bit(packet)
-    missed = (line.valid | line.reserved | line.dirty) & bit == 0
-    if not (line.valid | line.reserved) & bit:
-        written = int64(packet.bytes)
-        if written != WHOLE_SECTOR:
-            sector = _sector(cache, index, packet)
-            written = sector.written = written | (int64(sector.written) if line.dirty & bit else 0)
-        line.valid |= bit if written == WHOLE_SECTOR else 0
-    line.dirty |= bit
-    return bool(missed)
+    old: int = sector_of(cache, line, packet.sector).value
+    word = old if old & (VALID | AWAITED) else old | int64(packet.bytes)
+    set_sector(
+        cache, line, packet.sector, DIRTY | (VALID if word & ~DIRTY == WHOLE_SECTOR else word)
+    )
+    return old == 0
 
 
 @inlined
-def reserve(machine: Record, cache: Record, index: int, fetch: Record) -> None:
-    line = line_at(cache.lines, index)
-    line.reserved |= sector_bit(fetch)
-    _sector(cache, index, fetch).fetch = packet_number(machine, fetch)
-    fetch.line = index
+def reserve(cache: Record, line: int, fetch: Record) -> None:
+    word = sector_of(cache, line, fetch.sector)
+    word.value = word.value & DIRTY | AWAITED | address_of(fetch)
+    half_at(cache.ranks, line).value |= _AWAITED_RANK
+    fetch.line = line
     fetch.merged = 0
     cache.fetches += 1
 
 
 @inlined
-def await_fill(machine: Record, cache: Record, index: int, packet: Record) -> None:
-    merge(packet_at(machine.packets, _sector(cache, index, packet).fetch), packet)
+def fill(cache: Record, fetch: Record, cycle: int) -> None:
+    line = int64(fetch.line)
+    dirty = sector_of(cache, line, fetch.sector).value & DIRTY
+    set_sector(cache, line, fetch.sector, dirty | VALID | cycle)
+    cache.fills += 1
 
 
 @inlined
-def fill(cache: Record, set_index: int, fetch: Record) -> None:
-    line = line_at(cache.lines, fetch.line)
-    line.valid |= sector_bit(fetch)
-    line.reserved &= ~sector_bit(fetch)
-    _recency(set_at(cache.sets, set_index), line).evictable += line.reserved == 0
-    cache.fetches -= 1
+def invalidate(cache: Record, line: int, sector: int) -> None:
+    """A fetch that is under way goes on."""
+    word = sector_of(cache, line, sector).value
+    set_sector(cache, line, sector, word & ~DIRTY if word & AWAITED else 0)

@@ -1,76 +1,110 @@
-"""The main loop: runs the units whose alarms are set, cycle by cycle."""
+"""The main loop. Time passes in windows, within which the SMs and the memory system run apart.
 
-from synth.jit import Record, compiled, inlined, internal, trailing_zeros
-from synth.timing import l1, l2, wheel
-from synth.timing.crossbar import choose_input, take_reply
+A window is too short for a request to be answered in it. So each SM runs through it alone, which
+keeps its state in the host's cache, and a second thread can run the memory system meanwhile.
+"""
+
+from synth.jit import Record, compiled, inlined, internal
+from synth.timing import l1, turns
 from synth.timing.dispatcher import run_dispatcher
-from synth.timing.dram import run_channel
-from synth.timing.layout import as_channel, as_machine, as_slice, as_sm, as_sub_core, word_at
-from synth.timing.load_store import run_load_store
-from synth.timing.pointers import NULL
-from synth.timing.scheduler import run_scheduler
+from synth.timing.layout import as_machine, as_memory_system, link_at, sm_at
+from synth.timing.load_store import catch_up
+from synth.timing.memory_system import run_memory_system
+from synth.timing.moments import NEVER, UNKNOWN
+from synth.timing.packets import move_all
+from synth.timing.scheduler import next_issue, run_schedulers
 
 FINISHED, PAUSED, STUCK, NEEDS_SLOTS = range(4)
 
 
 @internal
-def _run_reply_port(machine: Record, sm: Record) -> None:
-    source = choose_input(machine, sm.replies)
-    if source != NULL:
-        l2_slice = as_slice(source)
-        l1.receive(machine, sm, take_reply(machine, l2_slice.replies, sm.replies))
-        if l2_slice.waits_for == l2.WAITS_FOR_PORT:
-            wheel.wake(machine, l2_slice.alarm, machine.now + 1)
+def _begin_window(machine: Record, start: int, end: int) -> None:
+    for number in range(machine.sm_count):
+        sm = sm_at(machine.sms, number)
+        if sm.resident_blocks:
+            machine.now = start
+            if sm.replies.count:
+                l1.receive(machine, sm)
+            if sm.lookups.count or sm.accesses_done != sm.accesses_issued:
+                catch_up(machine, sm)
+            run_schedulers(machine, sm, end)
 
 
 @inlined
-def _ring(machine: Record, alarm: Record) -> None:
-    if alarm.role == wheel.SCHEDULER:
-        run_scheduler(machine, as_sub_core(alarm.unit))
-    elif alarm.role == wheel.REQUEST_PORT:
-        l2.run_request_port(machine, as_slice(alarm.unit))
-    elif alarm.role == wheel.L2_SLICE:
-        l2.run_slice(machine, as_slice(alarm.unit))
-    elif alarm.role == wheel.REPLY_PORT:
-        _run_reply_port(machine, as_sm(alarm.unit))
-    elif alarm.role == wheel.LOAD_STORE:
-        l1.retry(as_sm(alarm.unit))
-        run_load_store(machine, as_sm(alarm.unit))
-    elif alarm.role == wheel.DRAM_CHANNEL:
-        run_channel(machine, as_channel(alarm.unit))
-    else:
-        run_dispatcher(machine, as_sm(alarm.unit))
+def _next_to_dispatch(machine: Record) -> Record:
+    earliest = sm_at(machine.sms, 0)
+    for number in range(1, machine.sm_count):
+        sm = sm_at(machine.sms, number)
+        earliest = sm if sm.dispatch_due < earliest.dispatch_due else earliest
+    return earliest
 
 
-@inlined
-def _lacks_slot(grid: Record) -> bool:
-    return not (grid.free_slots or grid.has_every_slot)
+@internal
+def _finish_window(machine: Record, end: int) -> bool:
+    """An SM stops when it wants a block, and the first to want one goes on. False for no slot."""
+    grid = machine.grid
+    while True:
+        sm = _next_to_dispatch(machine)
+        if sm.dispatch_due >= end:
+            return True
+        if not (grid.free_slots or grid.has_every_slot or grid.started_blocks == grid.blocks):
+            return False
+        machine.now = sm.dispatch_due
+        run_dispatcher(machine, sm)
+        run_schedulers(machine, sm, end)
+
+
+@internal
+def _exchange(machine: Record, memory: Record) -> bool:
+    """Hands each side the other's packets. False if nothing will ever happen again."""
+    is_alive = False
+    for number in range(machine.sm_count):
+        sm, link = sm_at(machine.sms, number), link_at(memory.links, number)
+        if sm.resident_blocks or sm.dispatch_due < NEVER:
+            move_all(sm.requests, link.unrouted)
+            move_all(link.replies.packets, sm.replies)
+            sm.port_room = machine.port_packets - link.unrouted.count - link.requests.packets.count
+            is_alive |= sm.unanswered > 0 or sm.dispatch_due < NEVER
+            is_alive |= next_issue(machine, sm) < UNKNOWN
+    return is_alive
 
 
 @compiled
 def run(machine_address: int) -> int:
     """Runs until the grid has finished, it is time to pause, or no unit has anything to do."""
     machine = as_machine(machine_address)
-    last_busy = machine.now
-    while machine.grid.finished_blocks < machine.grid.blocks:
-        if machine.counters.warp_instructions >= machine.grid.pause_at:
-            return PAUSED
-        while word_at(wheel.row_of(machine, machine.now), 0).value == 0:
-            machine.now += 1
-            if machine.now - last_busy > wheel.HORIZON:
-                return STUCK
-        row = wheel.row_of(machine, machine.now)
-        summary = word_at(row, 0)
-        while summary.value:
-            index = trailing_zeros(summary.value)
-            alarms = word_at(row, index)
-            while alarms.value:
-                alarm = wheel.alarm_at(machine.alarms, index * 64 + trailing_zeros(alarms.value))
-                if alarm.role == wheel.DISPATCHER and _lacks_slot(machine.grid):
-                    return NEEDS_SLOTS
-                alarms.value &= alarms.value - 1
-                _ring(machine, alarm)
-            summary.value &= ~(1 << index)
-        last_busy = machine.now
-        machine.now += 1
+    grid, memory = machine.grid, as_memory_system(machine.memory)
+    while grid.finished_blocks < grid.blocks:
+        end = memory.now + memory.window
+        if not machine.is_in_window:
+            if machine.counters.warp_instructions >= grid.pause_at:
+                return PAUSED
+            turns.offer(memory.turn)
+            _begin_window(machine, memory.now, end)
+        machine.is_in_window = not _finish_window(machine, end)
+        if machine.is_in_window:
+            return NEEDS_SLOTS
+        _run_if_unclaimed(memory)
+        turns.wait(memory.turn)
+        memory.now = end
+        if not _exchange(machine, memory) and grid.finished_blocks < grid.blocks:
+            return STUCK
     return FINISHED
+
+
+@inlined
+def _run_if_unclaimed(memory: Record) -> bool:
+    if not turns.claim(memory.turn):
+        return False
+    run_memory_system(memory)
+    turns.complete(memory.turn)
+    return True
+
+
+@compiled
+def assist(memory_address: int) -> None:
+    """On a second thread, runs the memory system whenever it can, until it is dismissed."""
+    memory = as_memory_system(memory_address)
+    while turns.is_wanted(memory.turn):
+        if not _run_if_unclaimed(memory):
+            turns.give_way()

@@ -15,6 +15,7 @@ from synth.timing.layout import (
     GLOBAL_SPACE,
     LOCAL_SPACE,
     SHARED_SPACE,
+    UNCACHED_READ,
     WRITE,
 )
 from synth.timing.packets import new_packet, push
@@ -163,9 +164,12 @@ def trace_access(
 def read_access(machine: Record, warp: Record, instruction: Record, access: Record) -> None:
     """Reads back what `trace_access` wrote, making a packet for each sector."""
     access.space, access.shared_cycles, sectors = trace.fields(trace.take(machine, warp.trace))
+    kind = int64(instruction.kind)
+    if not machine.l1_caches_global and access.space == GLOBAL_SPACE and kind <= WRITE:
+        kind += UNCACHED_READ
     for _ in range(sectors):
         sector = trace.take(machine, warp.trace)
-        packet = new_packet(machine, instruction.kind, ~sector if sector < 0 else sector)
+        packet = new_packet(machine.packets, kind, ~sector if sector < 0 else sector)
         packet.bytes = trace.take(machine, warp.trace) if sector < 0 else WHOLE_SECTOR
         packet.warp, packet.instruction = address_of(warp), address_of(instruction)
         push(access.sectors, packet)

@@ -38,18 +38,15 @@ class DecodedKernel:
         self.instructions["operands"] += self._operand_table.ctypes.data
         self.registers = max(self._numbers.values(), default=RESERVED_REGISTERS) + 1
 
-    def _decode(self, instruction: Instruction) -> dict[str, int]:
+    def _decode(self, instruction: Instruction) -> dict[str, int | list[int]]:
         timing = timing_class(instruction)
         unit, operation = self._costs[timing]
         results = [self._numbers[name] for name in instruction.writes]
         if timing == Timing.ATOMIC or (timing == Timing.LOAD and not results):
             results.insert(0, WHOLE_WARP_REGISTER)
-        operands = [
-            *results,
-            *(self._numbers[name] for name in instruction.reads),
-            WHOLE_WARP_REGISTER,
-        ]
-        operands += [WHOLE_WARP_REGISTER] * (-len(operands) % layout.OPERAND_GROUP)
+        operands = [*results, *(self._numbers[name] for name in instruction.reads)]
+        count = len(operands)
+        operands += [WHOLE_WARP_REGISTER] * (layout.USUAL_OPERANDS - count)
         offset = len(self._operands) * layout.OPERAND.itemsize
         self._operands += operands
         guard = {instruction.guard.name} if instruction.guard else set()
@@ -64,7 +61,11 @@ class DecodedKernel:
             "interval": operation.interval,
             "results": len(results),
             "result": results[0] if results else DISCARD_REGISTER,
-            "operand_groups": len(operands) // layout.OPERAND_GROUP,
+            "is_unusual": count > layout.USUAL_OPERANDS
+            or len(results) > 1
+            or timing == Timing.FENCE,
+            "usual_operands": operands[: layout.USUAL_OPERANDS],
+            "operand_count": count,
             "operands": offset,
         }
 

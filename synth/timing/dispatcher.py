@@ -1,14 +1,13 @@
 """Hands blocks to an SM in grid order, one a cycle, as its slots come free."""
 
 from synth.jit import Record, inlined, internal
-from synth.timing import barriers
+from synth.timing import barriers, seats
 from synth.timing.fetch import resume_block
-from synth.timing.layout import MAX_WARPS, block_at, warp_at
+from synth.timing.layout import as_sub_core, block_at, sub_core_at, warp_at
 from synth.timing.moments import IDLE, NEVER, moment
 from synth.timing.pointers import address_of
 from synth.timing.scoreboard import RUNNING
 from synth.timing.tracer import begin_block
-from synth.timing.wheel import wake
 
 _FETCH_CYCLES = 2
 
@@ -24,7 +23,11 @@ def _start(machine: Record, sm: Record, slot: int) -> None:
     for index in range(grid.warps_per_block):
         warp = warp_at(block.warps, index)
         warp.block, warp.index, warp.phase = address_of(block), index, RUNNING
-        warp.age = grid.started_blocks * MAX_WARPS + index
+        if machine.greedy:
+            seats.make_youngest(as_sub_core(warp.sub_core), warp.seat)
+    if machine.greedy:
+        for number in range(machine.sub_cores_per_sm):
+            seats.survey(machine, sub_core_at(sm.sub_cores, number), 0)
     if sm.resident_blocks == 0:
         sm.busy_since = machine.now
     sm.resident_blocks += 1
@@ -39,6 +42,7 @@ def _retire(machine: Record, sm: Record, block: Record) -> None:
     if sm.resident_blocks == 0:
         machine.counters.sm_cycles += machine.now - sm.busy_since
     machine.grid.finished_blocks += 1
+    machine.grid.ended = machine.now + 1
 
 
 @internal
@@ -58,5 +62,4 @@ def run_dispatcher(machine: Record, sm: Record) -> None:
             else:
                 _start(machine, sm, slot)
                 has_started = True
-    if due < NEVER:
-        wake(machine, sm.dispatch_alarm, due)
+    sm.dispatch_due = due

@@ -1,167 +1,145 @@
 """An SM's L1: write-through, with lines allocated on a miss.
 
-Look-ups run ahead of the clock by up to L1's latency, each stamped with its own cycle: no sector
-that issues later could reach a bank sooner. One that lacks a resource is retried when it is freed.
+Each look-up is made as soon as its instruction issues, and stamped with the cycle that it gets. One
+that needs a resource whose return is not yet known holds up the rest until the next window.
 """
+
+from numba import int64
 
 from synth.jit import Record, inlined, internal
 from synth.timing import cache
-from synth.timing.address_map import slice_and_local_sector
-from synth.timing.crossbar import send_request
+from synth.timing.cache import AWAITED, NO_LINE, REST, VALID
 from synth.timing.layout import (
-    MAX_L1_BANKS,
     READ,
+    SECTORS_PER_LINE,
     WRITE,
     as_instruction,
     as_packet,
     as_warp,
-    line_at,
-    set_at,
+    half_at,
     word_at,
 )
-from synth.timing.moments import NEVER
-from synth.timing.packets import free_packet, pop, pop_merged, push
+from synth.timing.moments import NEVER, TICK_BITS
+from synth.timing.packets import free_packet, merge, pop, pop_merged, push
 from synth.timing.scoreboard import acknowledge, deliver
-from synth.timing.wheel import wake
 
-WAITS_FOR_FILL, WAITS_FOR_PORT = 1, 2
+ALLOCATE, NO_ALLOCATE, EVICT = range(len(WRITE_POLICIES := ("allocate", "no_allocate", "evict")))
 
-_EJECTION_CYCLES = 2
 _WRITEBACK_CYCLES = 2
-_ISSUE_TO_BANK_CYCLES = 4
 
 
 @inlined
-def _send(machine: Record, sm: Record, packet: Record, cycle: int) -> None:
+def _send(sm: Record, packet: Record, cycle: int) -> None:
     sm.last_request = max(cycle, sm.last_request + 1)
-    packet.ready = sm.last_request + 1
-    packet.slice, packet.sector = slice_and_local_sector(machine.address_map, packet.sector)
-    send_request(machine, sm, packet)
+    packet.ready = (sm.last_request + 1) << TICK_BITS
+    sm.port_room -= 1
+    sm.unanswered += 1
+    push(sm.requests, packet)
 
 
 @inlined
 def _deliver(machine: Record, packet: Record, cycle: int) -> None:
     deliver(machine, as_warp(packet.warp), as_instruction(packet.instruction), cycle)
-    free_packet(machine, packet)
-
-
-@inlined
-def _is_port_full(machine: Record, sm: Record) -> bool:
-    return bool(sm.requests.packets.count >= machine.port_packets + machine.l1_miss_queue)
+    free_packet(machine.packets, packet)
 
 
 @inlined
 def _miss_queue_free(machine: Record, sm: Record) -> int:
-    cycle: int = sm.last_request + 2 - machine.l1_miss_queue
+    cycle: int = sm.last_request + 2 - machine.l1_miss_queue if sm.port_room > 0 else NEVER
     return cycle
 
 
 @inlined
-def _write_or_miss(machine: Record, sm: Record, index: int, packet: Record, cycle: int) -> None:
-    if packet.kind == WRITE:
-        machine.counters.l1_misses += cache.write(sm.l1, index, packet)
-    elif line_at(sm.l1.lines, index).reserved & cache.sector_bit(packet):
-        packet.ready = cycle
-        cache.await_fill(machine, sm.l1, index, packet)
-        return
-    else:
+def _fetch_free(machine: Record, sm: Record) -> int:
+    """When one more miss can be tracked: at the fill that leaves room for it."""
+    fill = sm.l1.fetches - sm.l1.max_fetches
+    known: int = word_at(sm.fill_cycles, fill & machine.l1_fill_mask).value
+    return known if fill < sm.l1.fills else NEVER
+
+
+@inlined
+def _allocate(machine: Record, sm: Record, tag: int, cycle: int) -> tuple[int, int]:
+    """A line for the tag, and when it is free: the one that it evicts may still be filling."""
+    line = cache.victim(sm.l1, tag & machine.l1_set_mask)
+    if line == NO_LINE:
+        return line, NEVER
+    for sector in range(SECTORS_PER_LINE):
+        word = cache.sector_of(sm.l1, line, sector).value
+        cycle = max(cycle, word & REST if word & VALID else 0)
+    cache.replace(sm.l1, line, tag)
+    sm.last_line = line
+    return line, cycle
+
+
+@inlined
+def _miss(machine: Record, sm: Record, line: int, packet: Record, cycle: int) -> int:
+    """Serves a write, or a read of a sector that is neither here nor on its way."""
+    is_read = packet.kind == READ
+    cycle = max(cycle, _miss_queue_free(machine, sm), _fetch_free(machine, sm) if is_read else 0)
+    if cycle < NEVER and line == NO_LINE and (is_read or machine.l1_write_policy == ALLOCATE):
+        line, cycle = _allocate(machine, sm, packet.sector >> 2, cycle)
+    if cycle >= NEVER:
+        return NEVER
+    if is_read:
+        cache.reserve(sm.l1, line, packet)
         machine.counters.l1_misses += 1
-        cache.reserve(machine, sm.l1, index, packet)
-    _send(machine, sm, packet, cycle + 1)
-
-
-@inlined
-def _line_to_change(machine: Record, sm: Record, index: int, packet: Record) -> int:
-    """The sector's line, unlisted; or NO_LINE if there is no room for it or for its miss."""
-    if packet.kind == READ and not cache.can_read(machine, sm.l1, index, packet):
-        return cache.NO_LINE
-    set_index = packet.sector >> 2 & machine.l1_set_mask
-    if index == cache.NO_LINE:
-        return cache.allocate(sm.l1, set_index, packet.sector >> 2)[0]
-    cache.unlist(sm.l1, set_at(sm.l1.sets, set_index), index)
-    return index
-
-
-@inlined
-def _block(sm: Record, bank: Record, resource: int) -> bool:
-    sm.waits_for |= resource
-    bank.due = NEVER
-    return False
-
-
-@inlined
-def _look_up(machine: Record, sm: Record, bank: Record, cycle: int) -> bool:
-    """Serves a bank's oldest sector. False if it must wait."""
-    packet = as_packet(bank.sectors.head)
-    index = cache.find(sm.l1, packet.sector >> 2)
-    cache_set = set_at(sm.l1.sets, packet.sector >> 2 & machine.l1_set_mask)
-    if packet.kind == READ and line_at(sm.l1.lines, index).valid & cache.sector_bit(packet):
-        cache.touch(sm.l1, cache_set, index)
-        _deliver(machine, pop(bank.sectors), cycle)
-        return True
-    if cycle < _miss_queue_free(machine, sm):
-        bank.needs_miss_queue = -1
-        return False
-    if _is_port_full(machine, sm):
-        return _block(sm, bank, WAITS_FOR_PORT)
-    index = _line_to_change(machine, sm, index, packet)
-    if index == cache.NO_LINE:
-        return _block(sm, bank, WAITS_FOR_FILL)
-    _write_or_miss(machine, sm, index, pop(bank.sectors), cycle)
-    cache.enlist(sm.l1, cache_set, index)
-    return True
-
-
-@inlined
-def _schedule(bank: Record) -> None:
-    if bank.sectors.count:
-        bank.due = max(as_packet(bank.sectors.head).ready, bank.last_lookup + 1)
+    elif line == NO_LINE:
+        machine.counters.l1_misses += 1
+    elif machine.l1_write_policy == EVICT:
+        machine.counters.l1_misses += cache.sector_of(sm.l1, line, packet.sector).value == 0
+        cache.invalidate(sm.l1, line, packet.sector)
     else:
-        bank.due = NEVER
+        machine.counters.l1_misses += cache.write(sm.l1, line, packet)
+    _send(sm, pop(sm.lookups), cycle + 1)
+    return cycle
 
 
 @inlined
-def _next_bank(machine: Record, sm: Record) -> tuple[int, int]:
-    """The next look-up's cycle and bank. The lowest bank wins a place in the miss queue."""
-    best, queue_free = NEVER * MAX_L1_BANKS, _miss_queue_free(machine, sm)
-    for index in range(MAX_L1_BANKS):
-        bank = sm.banks[index]
-        cycle = max(bank.due, queue_free & bank.needs_miss_queue, machine.now)
-        best = min(best, cycle * MAX_L1_BANKS + index)
-    return best // MAX_L1_BANKS, best % MAX_L1_BANKS
+def _look_up(machine: Record, sm: Record, packet: Record, cycle: int) -> int:
+    """Serves the oldest sector, from this cycle on. Gives the cycle that it took, or NEVER."""
+    tag = packet.sector >> 2
+    if tag != sm.last_tag:
+        sm.last_tag, sm.last_line = tag, cache.find(sm.l1, tag & machine.l1_set_mask, tag)
+    word = 0
+    if sm.last_line != NO_LINE:
+        cache.touch(sm.l1, sm.last_line)
+        word = cache.sector_of(sm.l1, sm.last_line, packet.sector).value
+    if packet.kind == WRITE or not word & (VALID | AWAITED):
+        return _miss(machine, sm, sm.last_line, packet, cycle)
+    if word & VALID:
+        filled = word & REST
+        cycle = max(cycle, filled if sm.could_not_merge else 0)
+        sm.could_not_merge = False
+        _deliver(machine, pop(sm.lookups), cycle if cycle >= filled else filled + _WRITEBACK_CYCLES)
+    elif cache.can_merge(sm.l1, word):
+        packet.ready = cycle
+        merge(as_packet(word & REST), pop(sm.lookups))
+    else:
+        sm.could_not_merge = True
+        return NEVER
+    return cycle
 
 
 @inlined
 def run_banks(machine: Record, sm: Record) -> None:
-    horizon = machine.now + machine.l1_latency + _ISSUE_TO_BANK_CYCLES
-    cycle, index = _next_bank(machine, sm)
-    while cycle <= horizon:
-        bank = sm.banks[index]
-        if _look_up(machine, sm, bank, cycle):
+    while sm.lookups.count and not sm.is_blocked:
+        packet = as_packet(sm.lookups.head)
+        bank = sm.banks[packet.sector & machine.l1_bank_mask & 3]
+        cycle = _look_up(machine, sm, packet, max(packet.ready, bank.last_lookup + 1, machine.now))
+        sm.is_blocked = cycle == NEVER
+        if not sm.is_blocked:
             machine.counters.l1_accesses += 1
-            left = bank.entered - bank.sectors.count - 1
-            word_at(bank.lookups, left & machine.l1_history_mask).value = bank.last_lookup = cycle
-            bank.needs_miss_queue = 0
-            _schedule(bank)
-        cycle, index = _next_bank(machine, sm)
-    if cycle < NEVER:
-        wake(machine, sm.load_store_alarm, cycle - 1)
-
-
-@inlined
-def retry(sm: Record) -> None:
-    sm.waits_for = 0
-    for index in range(MAX_L1_BANKS):
-        _schedule(sm.banks[index])
+            word_at(bank.lookups, bank.left & machine.l1_history_mask).value = cycle
+            bank.last_lookup = cycle
+            bank.left += 1
 
 
 @inlined
 def _bypass(machine: Record, sm: Record, sectors: Record) -> bool:
-    if _is_port_full(machine, sm):
-        sm.waits_for |= WAITS_FOR_PORT
+    if sm.port_room <= 0:
         return False
     sm.load_store_cycle = sm.last_bypass = max(sm.load_store_cycle, sm.last_bypass + 1, machine.now)
-    _send(machine, sm, pop(sectors), sm.last_bypass)
+    _send(sm, pop(sectors), sm.last_bypass)
     return True
 
 
@@ -174,16 +152,15 @@ def accept(machine: Record, sm: Record, sectors: Record) -> bool:
     packet = as_packet(sectors.head)
     if packet.kind > WRITE:
         return _bypass(machine, sm, sectors)
-    bank = sm.banks[packet.sector & machine.l1_bank_mask]
-    if bank.sectors.count >= machine.l1_latency:
+    bank = sm.banks[packet.sector & machine.l1_bank_mask & 3]
+    ahead = bank.entered - machine.l1_latency
+    if ahead >= bank.left:
         return False
-    room = word_at(bank.lookups, bank.entered - machine.l1_latency & machine.l1_history_mask).value
+    room = word_at(bank.lookups, ahead & machine.l1_history_mask).value
     sm.load_store_cycle = bank.last_entry = max(sm.load_store_cycle, bank.last_entry + 1, room)
     packet.ready = bank.last_entry + machine.l1_latency
     bank.entered += 1
-    push(bank.sectors, pop(sectors))
-    if bank.sectors.count == 1:
-        _schedule(bank)
+    push(sm.lookups, pop(sectors))
     return True
 
 
@@ -195,31 +172,31 @@ def _write_back(sm: Record, arrival: int) -> int:
     return cycle
 
 
-@inlined
-def receive(machine: Record, sm: Record, packet: Record) -> None:
-    arrival = machine.now + _EJECTION_CYCLES
-    if packet.kind == WRITE:
-        acknowledge(machine, as_warp(packet.warp), arrival)
-        free_packet(machine, packet)
-        return
-    written = _write_back(sm, arrival)
-    if packet.kind == READ:
-        cache.fill(sm.l1, line_at(sm.l1.lines, packet.line).tag & machine.l1_set_mask, packet)
-        while packet.merged:
-            waiter = pop_merged(packet)
-            is_hit = waiter.ready >= arrival
-            _deliver(machine, waiter, waiter.ready if is_hit else _write_back(sm, arrival))
-        if sm.waits_for & WAITS_FOR_FILL:
-            wake(machine, sm.load_store_alarm, arrival)
-    _deliver(machine, packet, written)
+@internal
+def receive(machine: Record, sm: Record) -> None:
+    """Takes in the replies that arrive in this window, one a cycle."""
+    sm.unanswered -= sm.replies.count
+    while sm.replies.count:
+        packet = pop(sm.replies)
+        arrival = sm.last_arrival = max(packet.ready >> TICK_BITS, sm.last_arrival + 1)
+        if packet.kind & WRITE:
+            acknowledge(machine, as_warp(packet.warp), arrival)
+            free_packet(machine.packets, packet)
+            continue
+        written = _write_back(sm, arrival)
+        if packet.kind == READ:
+            word_at(sm.fill_cycles, sm.l1.fills & machine.l1_fill_mask).value = arrival
+            cache.fill(sm.l1, packet, arrival)
+            while packet.merged:
+                waiter = pop_merged(packet)
+                is_hit = waiter.ready >= arrival
+                _deliver(machine, waiter, waiter.ready if is_hit else _write_back(sm, arrival))
+        _deliver(machine, packet, written)
 
 
 @internal
-def invalidate(machine: Record, sm: Record) -> None:
-    for set_index in range(machine.l1_set_mask + 1):
-        cache_set = set_at(sm.l1.sets, set_index)
-        for way in range(cache_set.occupied):
-            index = set_index * sm.l1.ways + way + 1
-            line = cache.unlist(sm.l1, cache_set, index)
-            line.valid = line.dirty = 0
-            cache.enlist(sm.l1, cache_set, index)
+def invalidate(sm: Record) -> None:
+    for line in range(sm.l1.lines):
+        if int64(half_at(sm.l1.tags, line).value):
+            for sector in range(SECTORS_PER_LINE):
+                cache.invalidate(sm.l1, line, sector)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from synth.emulator.state import BARRIERS
+from synth.emulator.state import BARRIERS, field_offset
 from synth.jit import record_pointer
 from synth.timing.moments import STALL_CAUSES
 from synth.timing.pointers import record_table
@@ -12,7 +12,8 @@ from synth.timing.pointers import record_table
 INT_UNIT, FP32_UNIT, FP64_UNIT, SFU_UNIT, MEMORY_UNIT = range(UNITS := 5)
 
 # What an instruction does, and what a packet asks for. An arrival is a barrier that does not wait.
-READ, WRITE, UNCACHED_READ, ATOMIC, FENCE, ARRIVAL = range(6)
+# Of a packet's kinds, only the two writes have the bit of WRITE.
+READ, WRITE, UNCACHED_READ, UNCACHED_WRITE, ATOMIC, FENCE, ARRIVAL = range(7)
 CONSTANT_SPACE, SHARED_SPACE, GLOBAL_SPACE, LOCAL_SPACE, GENERIC_SPACE = range(5)
 
 SECTORS_PER_LINE = 4
@@ -21,9 +22,12 @@ MAX_L1_BANKS = 4
 MAX_DRAM_BANKS = 32
 MAX_BANK_GROUPS = 8
 ACCESS_QUEUE = 32
-OPERAND_GROUP = 4
+USUAL_OPERANDS = 4
 
-_I8, _I4, _I2, _I1, _U4, _U2 = np.int64, np.int32, np.int16, np.int8, np.uint32, np.uint16
+# One access waits at the load/store unit's door, and two hold the collectors.
+MAX_WAITING_ACCESSES = 3
+
+_I8, _I4, _I2, _I1, _U4, _U1 = np.int64, np.int32, np.int16, np.int8, np.uint32, np.uint8
 _ADDRESS = np.int64
 
 
@@ -31,61 +35,51 @@ def _record(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
+def _whole_lines(**fields: Any) -> np.dtype[Any]:
+    """A record that fills whole lines of the host's cache."""
+    return _record(**fields, padding=(_U1, -_record(**fields).itemsize % 64 or 64))
+
+
 WORD = _record(value=_I8)
+HALF = _record(value=_U4)
 
 PACKET = _record(
     next=_ADDRESS,
     ready=_I8,
-    sector=_I8,  # within its DRAM channel, once the packet has left the SM
+    sector=_I8,
     warp=_ADDRESS,
     last_merged=_ADDRESS,  # a circular list of the packets that wait for this one's data
     instruction=_ADDRESS,
     bytes=_U4,  # a bit for each byte written; in DRAM, the sectors left to transfer
-    row=_I4,
-    line=_U2,  # the cache line that it fills
-    slice=_U2,
-    merged=_I2,
+    line=_I4,  # the cache line that it fills
+    place=_I4,  # its set in L2; in DRAM, its row
+    source=_U1,  # its SM; in DRAM, its bank
+    port=_U1,  # the slice or the SM that it is going to
+    merged=_U1,
     kind=_I1,
-    bank=_I1,
 )
 QUEUE = _record(head=_ADDRESS, tail=_ADDRESS, count=_I8)
 
-LINE = _record(
-    tag=_U4,
-    used=_U2,  # its set's count of uses, which wraps
-    next_in_bucket=_U2,
-    older=_U2,
-    newer=_U2,
-    valid=_I1,  # these three have a bit for each sector
-    reserved=_I1,
-    dirty=_I1,
-)
-SECTOR = _record(
-    written=_U4,  # while it is dirty but not valid, a bit for each byte written
-    fetch=_I4,  # while it is reserved, the number of its packet
-)
-RECENCY = _record(oldest=_U2, newest=_U2, evictable=_U2)
-CACHE_SET = _record(clean=RECENCY, dirty=RECENCY, occupied=_U2, uses=_U2)
-BUCKET = _record(first=_U2)
+POOL = _record(free=_ADDRESS, fresh=_ADDRESS)
+
 CACHE = _record(
-    lines=_ADDRESS,
+    tags=_ADDRESS,
+    ranks=_ADDRESS,
     sectors=_ADDRESS,
-    sets=_ADDRESS,
-    buckets=_ADDRESS,
-    bucket_shift=_I8,
-    ways=_I8,
+    lines=_I8,
+    stride=_I8,  # lines from one set to the next
+    groups=_I8,  # of ways that are searched together
+    uses=_I8,
+    is_lru=_I8,
     protected_dirty_lines=_I8,
     dirty_lines=_I8,
     fetches=_I8,
+    fills=_I8,
     max_fetches=_I8,
     max_merged=_I8,
 )
 
-# An SM and a slice each begin with their input port, so that its address is theirs.
-INPUT_PORT = _record(packets=QUEUE, next_contender=_ADDRESS, asking_since=_I8)
-OUTPUT_PORT = _record(alarm=_I8, first_contender=_ADDRESS, last_contender=_ADDRESS)
-
-INSTRUCTION = _record(
+INSTRUCTION = _whole_lines(
     unit=_I1,
     kind=_I1,
     space=_I1,
@@ -95,19 +89,20 @@ INSTRUCTION = _record(
     latency=_I2,
     interval=_I2,
     results=_I2,  # the first operands are the results
-    operand_groups=_I2,
-    result=_I4,
+    operand_count=_I2,
+    is_unusual=_I1,  # it has several results or many operands, or is a fence
+    result=_U4,
+    usual_operands=(_U4, USUAL_OPERANDS),
     operands=_ADDRESS,
     executed=_I8,
 )
 OPERAND = _record(register=_I4)
 
 TRACE = _record(start=_ADDRESS, end=_ADDRESS, next_page=_ADDRESS, pages=_I8)
-WARP = _record(
+WARP = _whole_lines(
     instruction=_ADDRESS,  # the next to issue, or NULL
     scoreboard=_ADDRESS,
     sub_core=_ADDRESS,
-    sm=_ADDRESS,
     not_before=_I8,  # a moment
     last_result=_I8,
     run_left=_I4,
@@ -117,11 +112,12 @@ WARP = _record(
     index=_I1,  # in its block
     phase=_I1,
     barrier=_I1,
+    awaits_load=_I1,
     trace=TRACE,
     last_store=_I8,
     block=_ADDRESS,
-    age=_I8,
-    first_thread=_I8,  # among all of the machine's threads
+    sm=_ADDRESS,
+    first_thread=_I4,  # among all of the machine's threads
 )
 BARRIER = _record(arrived=_I2, expected=_I2)
 BLOCK = _record(
@@ -136,12 +132,13 @@ BLOCK = _record(
 )
 
 PIPELINE = _record(free=_I8, last_start=_I8, results_due=_I8)
-SEAT = _record(ready=_I8, unit=_I8)
-SUB_CORE = _record(
-    alarm=_I8,
-    sm=_ADDRESS,
-    warps=_ADDRESS,
-    seats=_I8,
+SUB_CORE = _whole_lines(
+    ready=(_I8, MAX_WARPS),  # these three have an entry for each seat
+    units=(_I8, MAX_WARPS),
+    ranks=(_I8, MAX_WARPS),
+    key=_I8,
+    number=_I8,
+    seat_bytes=_I8,
     last_seat=_I8,
     last_issue=_I8,
     first_collector_free=_I8,
@@ -149,8 +146,8 @@ SUB_CORE = _record(
     waiting_accesses=_I8,
     port_free=(_I8, UNITS),  # moments
     pipelines=(PIPELINE, UNITS),
-    seat=(SEAT, MAX_WARPS),
 )
+SEAT_OFFSETS = tuple(field_offset(SUB_CORE, name) for name in ("ready", "units", "ranks"))
 
 ACCESS = _record(
     warp=_ADDRESS,
@@ -161,52 +158,75 @@ ACCESS = _record(
     sectors=QUEUE,
 )
 L1_BANK = _record(
-    due=_I8,  # the cycle of its next look-up, or NEVER
-    needs_miss_queue=_I8,  # all ones when that look-up is known not to hit
-    sectors=QUEUE,
     entered=_I8,
+    left=_I8,
     last_entry=_I8,
     last_lookup=_I8,
     lookups=_ADDRESS,  # the cycles of the latest look-ups
 )
-SM = _record(
-    requests=INPUT_PORT,
-    replies=OUTPUT_PORT,
-    load_store_alarm=_I8,
-    dispatch_alarm=_I8,
-    blocks=_ADDRESS,
-    warps=_ADDRESS,
+SM = _whole_lines(
+    dispatch_due=_I8,
     resident_blocks=_I8,
+    sub_cores=_ADDRESS,
+    warps=_ADDRESS,
+    blocks=_ADDRESS,
     busy_since=_I8,
+    requests=QUEUE,
+    replies=QUEUE,
+    port_room=_I8,
+    unanswered=_I8,
     last_collected=(_I8, UNITS),
     accesses_issued=_I8,
     accesses_started=_I8,
     accesses_done=_I8,
     load_store_cycle=_I8,
-    waits_for=_I8,
+    lookups=QUEUE,
+    is_blocked=_I8,
+    could_not_merge=_I8,
+    last_tag=_I8,
+    last_line=_I8,
     last_bypass=_I8,
     last_request=_I8,
+    last_arrival=_I8,
     last_writeback=_I8,
+    fill_cycles=_ADDRESS,  # of the latest fills
     l1=CACHE,
     banks=(L1_BANK, MAX_L1_BANKS),
     accesses=(ACCESS, ACCESS_QUEUE),
 )
 
-SLICE = _record(
-    replies=INPUT_PORT,
-    requests=OUTPUT_PORT,
-    alarm=_I8,
-    channel=_ADDRESS,
-    arrived=QUEUE,
-    delayed=QUEUE,
-    lookups=QUEUE,
-    fills=QUEUE,
-    index=_I8,
-    last_admission=_I8,
+# From here to DRAM, times are in ticks.
+INPUT = _record(
+    packets=QUEUE,
+    asks_at=_I8,
+    granted=_I8,
+    last_port=_I8,
+    held_by=_ADDRESS,  # a full output, until it has passed on `ticket` packets
+    ticket=_I8,
+)
+OUTPUT = _record(packets=QUEUE, free=_I8, received=_I8)
+CROSSBAR = _record(
+    inputs=_ADDRESS,
+    input_stride=_I8,
+    input_count=_I8,
+    outputs=_ADDRESS,
+    output_stride=_I8,
+    calendar=_ADDRESS,
+    words=_I8,  # in the calendar, for each cycle
+    period=_I8,
+    delay=_I8,
+    capacity=_I8,
+)
+LINK = _record(requests=INPUT, replies=OUTPUT, unrouted=QUEUE)
+SLICE = _whole_lines(
+    replies=INPUT,
+    requests=OUTPUT,
+    to_dram=QUEUE,
+    from_dram=QUEUE,
+    number=_I8,
     last_reply=_I8,
     port_free=_I8,
     dram_requests=_I8,
-    waits_for=_I8,
     cache=CACHE,
 )
 
@@ -221,7 +241,7 @@ DRAM_BANK = _record(
     activate_ready=_I8,
 )
 CHANNEL = _record(
-    alarm=_I8,
+    slices=_ADDRESS,
     arriving=QUEUE,
     queued=_I8,
     busy_banks=_I8,
@@ -234,9 +254,11 @@ CHANNEL = _record(
     banks=(DRAM_BANK, MAX_DRAM_BANKS),
 )
 DRAM = _record(
-    cycles_per_sm_cycle=np.float64,
-    sm_cycles_per_cycle=np.float64,
-    latency=_I8,
+    cycles_per_tick=np.float64,
+    ticks_per_cycle=np.float64,
+    delay=_I8,  # ticks
+    in_order=_I8,
+    group_shift=_I8,
     queue=_I8,
     bank_mask=_I8,
     group_mask=_I8,
@@ -256,8 +278,29 @@ ADDRESS_MAP = _record(
     interleave_bits=_I8,
     slices_per_channel=_I8,
     bank_and_row=BIT_MATRIX,
+    slice_hash=BIT_MATRIX,
     line_in_slice=BIT_MATRIX,
     set_hash=BIT_MATRIX,
+)
+MEMORY_COUNTERS = _record(
+    l2_accesses=_I8, l2_misses=_I8, dram_reads=_I8, dram_writes=_I8, dram_activations=_I8
+)
+MEMORY_SYSTEM = _record(
+    turn=_whole_lines(state=WORD, wants_help=WORD),
+    now=_I8,  # this and the next are in cycles
+    window=_I8,
+    links=_ADDRESS,
+    slices=_ADDRESS,
+    channels=_ADDRESS,
+    l2_period=_I8,
+    l2_replies=_I8,
+    l2_dram_requests=_I8,
+    packets=POOL,
+    requests=CROSSBAR,
+    replies=CROSSBAR,
+    counters=MEMORY_COUNTERS,
+    dram=DRAM,
+    address_map=ADDRESS_MAP,
 )
 
 COUNTERS = _record(
@@ -267,11 +310,6 @@ COUNTERS = _record(
     sm_cycles=_I8,
     l1_accesses=_I8,
     l1_misses=_I8,
-    l2_accesses=_I8,
-    l2_misses=_I8,
-    dram_reads=_I8,
-    dram_writes=_I8,
-    dram_activations=_I8,
     stalls=(_I8, len(STALL_CAUSES)),
 )
 GRID = _record(
@@ -281,6 +319,7 @@ GRID = _record(
     warps_per_block=_I8,
     started_blocks=_I8,
     finished_blocks=_I8,
+    ended=_I8,
     polls=_I8,
     slots=_ADDRESS,  # a stack of the emulator's free block slots
     free_slots=_I8,
@@ -289,16 +328,15 @@ GRID = _record(
     pause_at=_I8,  # warp instructions
 )
 MACHINE = _record(
-    now=_I8,
-    wheel=_ADDRESS,
-    wheel_words=_I8,
-    alarms=_ADDRESS,
-    packets=_ADDRESS,
-    free_packet=_ADDRESS,
-    fresh_packet=_ADDRESS,
+    now=_I8,  # of the SM that is running
+    is_in_window=_I8,
+    is_catching_up=_I8,
+    memory=_ADDRESS,
+    sms=_ADDRESS,
+    sm_count=_I8,
+    packets=POOL,
     free_page=_ADDRESS,
     fresh_page=_ADDRESS,
-    slices=_ADDRESS,
     sub_cores_per_sm=_I8,
     greedy=_I8,
     threads=_I8,
@@ -307,37 +345,35 @@ MACHINE = _record(
     l1_bank_mask=_I8,
     l1_set_mask=_I8,
     l1_history_mask=_I8,
+    l1_fill_mask=_I8,
     l1_miss_queue=_I8,
+    l1_write_policy=_I8,
+    l1_caches_global=_I8,
     port_packets=_I8,
-    l2_latency=_I8,
-    l2_queue=_I8,
-    l2_dram_requests=_I8,
     grid=GRID,
     counters=COUNTERS,
-    dram=DRAM,
     scratch=(_I8, 64),
-    address_map=ADDRESS_MAP,
 )
 
 as_block = record_pointer(BLOCK)
-as_channel = record_pointer(CHANNEL)
-as_input_port = record_pointer(INPUT_PORT)
+as_input = record_pointer(INPUT)
 as_instruction = record_pointer(INSTRUCTION)
 as_machine = record_pointer(MACHINE)
+as_memory_system = record_pointer(MEMORY_SYSTEM)
+as_output = record_pointer(OUTPUT)
 as_packet = record_pointer(PACKET)
-as_slice = record_pointer(SLICE)
 as_sm = record_pointer(SM)
 as_sub_core = record_pointer(SUB_CORE)
 as_warp = record_pointer(WARP)
 
 block_at = record_table(BLOCK)
-bucket_at = record_table(BUCKET)
+channel_at = record_table(CHANNEL)
+half_at = record_table(HALF)
 instruction_at = record_table(INSTRUCTION)
-line_at = record_table(LINE)
+link_at = record_table(LINK)
 operand_at = record_table(OPERAND)
-packet_at = record_table(PACKET)
-sector_at = record_table(SECTOR)
-set_at = record_table(CACHE_SET)
 slice_at = record_table(SLICE)
+sm_at = record_table(SM)
+sub_core_at = record_table(SUB_CORE)
 warp_at = record_table(WARP)
 word_at = record_table(WORD)

@@ -1,7 +1,7 @@
 """An SM's load/store unit. It takes one instruction at a time, from any sub-core."""
 
 from synth.jit import Record, inlined, internal
-from synth.timing import l1
+from synth.timing import l1, seats
 from synth.timing.coalescer import read_access
 from synth.timing.layout import (
     ACCESS_QUEUE,
@@ -9,7 +9,6 @@ from synth.timing.layout import (
     FENCE,
     MEMORY_UNIT,
     SHARED_SPACE,
-    UNITS,
     WRITE,
     as_instruction,
     as_sub_core,
@@ -19,10 +18,6 @@ from synth.timing.moments import MEMORY_BUSY, UNKNOWN, moment
 from synth.timing.pipelines import collect_operands
 from synth.timing.pointers import address_of
 from synth.timing.scoreboard import acknowledge, deliver, set_results
-from synth.timing.wheel import wake
-
-# One access waits at the unit's door and two hold the collectors: then nothing else can issue.
-MAX_WAITING_ACCESSES = 3
 
 
 @inlined
@@ -42,23 +37,20 @@ def submit(machine: Record, sm: Record, warp: Record, instruction: Record) -> No
         set_results(warp, instruction, parts * UNKNOWN)
     as_sub_core(warp.sub_core).waiting_accesses += 1
     sm.accesses_issued += 1
-    run_load_store(machine, sm)
+    if sm.accesses_issued == 1:
+        run_load_store(machine, sm)
 
 
 @inlined
 def _leave_sub_core(machine: Record, sm: Record, access: Record) -> None:
     sub_core = as_sub_core(as_warp(access.warp).sub_core)
-    earliest = collect_operands(sub_core, as_instruction(access.instruction), access.issued)
+    earliest = collect_operands(sm, sub_core, as_instruction(access.instruction), access.issued)
     start = max(earliest, sm.load_store_cycle)
     sub_core.pipelines[MEMORY_UNIT].last_start = start
     sm.load_store_cycle = start + 1
-    if sub_core.waiting_accesses == MAX_WAITING_ACCESSES:
-        for unit in range(UNITS):
-            sub_core.port_free[unit] = max(
-                sub_core.port_free[unit], moment(machine.now, MEMORY_BUSY)
-            )
-        wake(machine, sub_core.alarm, machine.now + 1)
     sub_core.waiting_accesses -= 1
+    if machine.is_catching_up:
+        seats.survey(machine, sub_core, moment(machine.now, MEMORY_BUSY))
 
 
 @inlined
@@ -70,7 +62,7 @@ def _complete_on_chip(machine: Record, sm: Record, access: Record) -> None:
         sm.load_store_cycle += max(access.shared_cycles - 1, 0)
         latency = machine.shared_latency + 1
     if instruction.kind == FENCE:
-        l1.invalidate(machine, sm)
+        l1.invalidate(sm)
     if instruction.kind == WRITE or instruction.kind == FENCE:
         acknowledge(machine, warp, sm.load_store_cycle)
     else:
@@ -102,3 +94,11 @@ def run_load_store(machine: Record, sm: Record) -> None:
     while _dispatch(machine, sm) or not has_looked_up:
         l1.run_banks(machine, sm)
         has_looked_up = True
+
+
+@inlined
+def catch_up(machine: Record, sm: Record) -> None:
+    """At the start of a window, goes on with whatever the last one could not finish."""
+    sm.is_blocked, machine.is_catching_up = False, True
+    run_load_store(machine, sm)
+    machine.is_catching_up = False

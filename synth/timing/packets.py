@@ -8,35 +8,33 @@ _PACKET_BYTES = PACKET.itemsize
 
 
 @inlined
-def new_packet(machine: Record, kind: int, sector: int) -> Record:
-    if machine.free_packet == NULL:
-        packet = as_packet(machine.fresh_packet)
-        machine.fresh_packet += _PACKET_BYTES
+def new_packet(pool: Record, kind: int, sector: int) -> Record:
+    if pool.free == NULL:
+        packet = as_packet(pool.fresh)
+        pool.fresh += _PACKET_BYTES
     else:
-        packet = as_packet(machine.free_packet)
-        machine.free_packet = packet.next
+        packet = as_packet(pool.free)
+        pool.free = packet.next
     packet.kind = kind
     packet.sector = sector
     return packet
 
 
 @inlined
-def free_packet(machine: Record, packet: Record) -> None:
-    packet.next = machine.free_packet
-    machine.free_packet = address_of(packet)
+def free_packet(pool: Record, packet: Record) -> None:
+    packet.next = pool.free
+    pool.free = address_of(packet)
 
 
 @inlined
-def packet_number(machine: Record, packet: Record) -> int:
-    offset: int = address_of(packet) - machine.packets
-    return offset // _PACKET_BYTES
+def _last_link(queue: Record) -> Record:
+    # `head` opens a queue as `next` opens a packet, so an empty queue is its own last link.
+    return as_packet(queue.tail if queue.count else address_of(queue))
 
 
 @inlined
 def push(queue: Record, packet: Record) -> None:
-    # `head` opens a queue as `next` opens a packet, so an empty queue is its own last link.
-    last = as_packet(queue.tail if queue.count else address_of(queue))
-    last.next = address_of(packet)
+    _last_link(queue).next = address_of(packet)
     queue.tail = address_of(packet)
     queue.count += 1
 
@@ -48,6 +46,15 @@ def pop(queue: Record) -> Record:
     prefetch(packet.next)
     queue.count -= 1
     return packet
+
+
+@inlined
+def move_all(source: Record, queue: Record) -> None:
+    if source.count:
+        _last_link(queue).next = source.head
+        queue.tail = source.tail
+        queue.count += source.count
+        source.count = 0
 
 
 @inlined

@@ -4,7 +4,8 @@ Nothing later can delay an instruction in them, so its whole path is worked out 
 """
 
 from synth.jit import Record, inlined
-from synth.timing.layout import MEMORY_UNIT, as_sm
+from synth.timing import seats
+from synth.timing.layout import MEMORY_UNIT
 from synth.timing.moments import DEPENDENCY, MEMORY_BUSY, UNIT_BUSY, moment
 from synth.timing.scoreboard import set_results
 
@@ -13,13 +14,14 @@ _TRACKED_CYCLES = 63
 
 
 @inlined
-def collect_operands(sub_core: Record, instruction: Record, issued: int) -> int:
+def collect_operands(sm: Record, sub_core: Record, instruction: Record, issued: int) -> int:
     """The first cycle in which the unit could start the instruction."""
-    sm, unit = as_sm(sub_core.sm), instruction.unit
+    unit = instruction.unit & 7
     # The sub-cores share one port for each kind of unit, and it serves the oldest first.
     entered = max(issued + 1, sub_core.first_collector_free, sm.last_collected[unit])
     sm.last_collected[unit] = entered
-    sub_core.port_free[unit] = moment(entered, MEMORY_BUSY if unit == MEMORY_UNIT else UNIT_BUSY)
+    cause = MEMORY_BUSY if unit == MEMORY_UNIT else UNIT_BUSY
+    seats.hold_port(sub_core, unit, max(sub_core.port_free[unit], moment(entered, cause)))
     left: int = max(entered + instruction.collect_cycles, sub_core.pipelines[unit].last_start)
     sub_core.first_collector_free = min(left, sub_core.second_collector_free)
     sub_core.second_collector_free = max(left, sub_core.second_collector_free)
@@ -43,9 +45,9 @@ def _start(pipeline: Record, instruction: Record, earliest: int) -> int:
 
 
 @inlined
-def execute(sub_core: Record, warp: Record, instruction: Record, now: int) -> None:
-    earliest = collect_operands(sub_core, instruction, now)
-    start = _start(sub_core.pipelines[instruction.unit], instruction, earliest)
+def execute(sm: Record, sub_core: Record, warp: Record, instruction: Record, now: int) -> None:
+    earliest = collect_operands(sm, sub_core, instruction, now)
+    start = _start(sub_core.pipelines[instruction.unit & 7], instruction, earliest)
     written = start + instruction.latency + _WRITEBACK_CYCLES
     set_results(warp, instruction, moment(written, DEPENDENCY))
     warp.last_result = max(warp.last_result, written)

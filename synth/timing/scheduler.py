@@ -1,85 +1,51 @@
-"""A sub-core's warp scheduler, which issues at most one instruction a cycle."""
+"""The warp schedulers of an SM's sub-cores. Each issues at most one instruction a cycle."""
 
-from synth.jit import Record, inlined, trailing_zeros
+from synth.jit import Record, inlined, internal
+from synth.timing import seats
 from synth.timing.fetch import fetch_next
-from synth.timing.layout import MEMORY_UNIT, as_instruction, as_sm, warp_at
-from synth.timing.load_store import MAX_WAITING_ACCESSES, submit
-from synth.timing.moments import UNKNOWN, cause_of, cycle_of, moment
+from synth.timing.layout import MEMORY_UNIT, as_instruction, sub_core_at, warp_at
+from synth.timing.load_store import submit
+from synth.timing.moments import cause_of, cycle_of, moment
 from synth.timing.pipelines import execute
-from synth.timing.wheel import wake
 
-# Masking an index spares it Numba's test for one that counts from the end.
-_NOT_NEGATIVE = 7
+_USUAL_SUB_CORES = 4
 
 
 @inlined
-def _warp_in(machine: Record, sub_core: Record, seat: int) -> Record:
-    return warp_at(sub_core.warps, seat * machine.sub_cores_per_sm)
+def next_issue(machine: Record, sm: Record) -> int:
+    """The least of the sub-cores' keys. An SM has room for four even if it has fewer."""
+    key: int = sub_core_at(sm.sub_cores, 0).key
+    for number in range(1, _USUAL_SUB_CORES):
+        key = min(key, sub_core_at(sm.sub_cores, number).key)
+    if machine.sub_cores_per_sm > _USUAL_SUB_CORES:
+        for number in range(_USUAL_SUB_CORES, 2 * _USUAL_SUB_CORES):
+            key = min(key, sub_core_at(sm.sub_cores, number).key)
+    return key
 
 
 @inlined
-def _issue_moment(sub_core: Record, seat: int) -> int:
-    waiting = sub_core.seat[seat]
-    when: int = max(waiting.ready, sub_core.port_free[waiting.unit & _NOT_NEGATIVE])
-    return when
-
-
-@inlined
-def _survey(sub_core: Record, now: int) -> tuple[int, int]:
-    """A bit for each seat that can issue now, and the earliest moment among the others."""
-    next_cycle = moment(now + 1, 0)
-    ready, earliest = 0, UNKNOWN
-    for seat in range(sub_core.seats):
-        when = _issue_moment(sub_core, seat)
-        ready |= (when < next_cycle) << seat
-        earliest = min(earliest, UNKNOWN if when < next_cycle else when)
-    return ready, earliest
-
-
-@inlined
-def _loose_round_robin(sub_core: Record, ready: int) -> int:
-    later = ready & (-2 << sub_core.last_seat)
-    return trailing_zeros(later if later else ready)
-
-
-@inlined
-def _greedy_then_oldest(machine: Record, sub_core: Record, ready: int) -> int:
-    last: int = sub_core.last_seat
-    if ready >> last & 1:
-        return last
-    oldest = trailing_zeros(ready)
-    while ready := ready & (ready - 1):
-        seat = trailing_zeros(ready)
-        if _warp_in(machine, sub_core, seat).age < _warp_in(machine, sub_core, oldest).age:
-            oldest = seat
-    return oldest
-
-
-@inlined
-def _issue(machine: Record, sub_core: Record, warp: Record) -> None:
+def _issue(machine: Record, sm: Record, key: int) -> None:
+    number, seat = seats.sub_core_and_seat(key)
+    sub_core = sub_core_at(sm.sub_cores, number)
+    warp = warp_at(sm.warps, seat * machine.sub_cores_per_sm + number)
+    now = machine.now = cycle_of(key)
+    # The cycles since the last issue are put down to whatever held this warp up last.
+    machine.counters.stalls[cause_of(sub_core.ready[seat])] += now - sub_core.last_issue - 1
+    sub_core.last_seat, sub_core.last_issue = seat, now
     instruction = as_instruction(warp.instruction)
     if instruction.unit == MEMORY_UNIT:
-        submit(machine, as_sm(warp.sm), warp, instruction)
+        submit(machine, sm, warp, instruction)
     else:
-        execute(sub_core, warp, instruction, machine.now)
-    fetch_next(machine, warp)
+        execute(sm, sub_core, warp, instruction, now)
+    seats.survey_others(machine, sub_core)
+    fetch_next(machine, sub_core, warp)
 
 
-@inlined
-def run_scheduler(machine: Record, sub_core: Record) -> None:
-    if sub_core.waiting_accesses == MAX_WAITING_ACCESSES:
-        return
-    ready, earliest = _survey(sub_core, machine.now)
-    if ready:
-        if machine.greedy:
-            seat = _greedy_then_oldest(machine, sub_core, ready)
-        else:
-            seat = _loose_round_robin(sub_core, ready)
-        # The cycles since the last issue are put down to whatever held this warp up last.
-        stalled = machine.now - sub_core.last_issue - 1
-        machine.counters.stalls[cause_of(_issue_moment(sub_core, seat))] += stalled
-        sub_core.last_seat, sub_core.last_issue = seat, machine.now
-        _issue(machine, sub_core, _warp_in(machine, sub_core, seat))
-        earliest = 0 if ready & (ready - 1) else min(earliest, _issue_moment(sub_core, seat))
-    if earliest < UNKNOWN:
-        wake(machine, sub_core.alarm, max(cycle_of(earliest), machine.now + 1))
+@internal
+def run_schedulers(machine: Record, sm: Record, end: int) -> None:
+    """Issues in order of time, up to the window's end or until a block is due to retire."""
+    while True:
+        key = next_issue(machine, sm)
+        if key >= moment(min(end, sm.dispatch_due + 1), 0):
+            return
+        _issue(machine, sm, key)

@@ -1,9 +1,10 @@
 """When each register of a warp is ready, and so when its next instruction can issue."""
 
 from synth.jit import Record, inlined, internal
+from synth.timing import seats
 from synth.timing.layout import (
     FENCE,
-    OPERAND_GROUP,
+    USUAL_OPERANDS,
     as_block,
     as_instruction,
     as_sm,
@@ -13,7 +14,6 @@ from synth.timing.layout import (
 )
 from synth.timing.moments import MEMORY, UNKNOWN, cycle_of, moment
 from synth.timing.pointers import NULL
-from synth.timing.wheel import wake
 
 # Every instruction waits for the first register, which atomics write. None waits for the second.
 WHOLE_WARP_REGISTER, DISCARD_REGISTER = range(RESERVED_REGISTERS := 2)
@@ -22,34 +22,28 @@ FINISHED, RUNNING, AT_BARRIER, DRAINING = range(4)
 
 
 @inlined
-def update_seat(warp: Record) -> int:
-    """Tells the scheduler, and returns, the moment when the next instruction has its operands."""
+def update_seat(machine: Record, sub_core: Record, warp: Record) -> None:
+    """Tells the scheduler the moment when the warp's next instruction has its operands."""
     instruction = as_instruction(warp.instruction)
-    ready: int = warp.not_before
-    for group in range(instruction.operand_groups):
-        for place in range(OPERAND_GROUP):
-            operand = operand_at(instruction.operands, group * OPERAND_GROUP + place)
+    ready = max(warp.not_before, word_at(warp.scoreboard, WHOLE_WARP_REGISTER).value)
+    for place in range(USUAL_OPERANDS):
+        ready = max(ready, word_at(warp.scoreboard, instruction.usual_operands[place]).value)
+    if instruction.is_unusual:
+        for place in range(USUAL_OPERANDS, instruction.operand_count):
+            operand = operand_at(instruction.operands, place)
             ready = max(ready, word_at(warp.scoreboard, operand.register).value)
-    if instruction.kind == FENCE:
-        ready = UNKNOWN if warp.loads else max(ready, moment(warp.last_result, MEMORY))
-    seat = as_sub_core(warp.sub_core).seat[warp.seat]
-    seat.ready = ready
-    seat.unit = instruction.unit
-    return ready
+        if instruction.kind == FENCE:
+            ready = UNKNOWN if warp.loads else max(ready, moment(warp.last_result, MEMORY))
+    warp.awaits_load = ready >= UNKNOWN
+    seats.sit(machine, sub_core, warp.seat, instruction.unit, ready)
 
 
 @inlined
 def set_results(warp: Record, instruction: Record, when: int) -> None:
     word_at(warp.scoreboard, instruction.result).value = when
-    for place in range(1, instruction.results):
-        word_at(warp.scoreboard, operand_at(instruction.operands, place).register).value = when
-
-
-@inlined
-def reschedule(machine: Record, warp: Record) -> None:
-    ready = update_seat(warp)
-    if ready < UNKNOWN:
-        wake(machine, as_sub_core(warp.sub_core).alarm, max(cycle_of(ready), machine.now + 1))
+    if instruction.is_unusual:
+        for place in range(1, instruction.results):
+            word_at(warp.scoreboard, operand_at(instruction.operands, place).register).value = when
 
 
 @internal
@@ -64,7 +58,8 @@ def finish_if_drained(machine: Record, warp: Record) -> None:
     block.finished = max(block.finished, finished)
     block.live_warps -= 1
     if block.live_warps == 0:
-        wake(machine, as_sm(warp.sm).dispatch_alarm, block.finished)
+        sm = as_sm(warp.sm)
+        sm.dispatch_due = min(sm.dispatch_due, block.finished)
 
 
 @internal
@@ -74,8 +69,9 @@ def _finish_load(machine: Record, warp: Record, instruction: Record, when: int) 
     warp.loads -= 1
     if warp.instruction == NULL:
         finish_if_drained(machine, warp)
-    elif as_sub_core(warp.sub_core).seat[warp.seat].ready >= UNKNOWN:
-        reschedule(machine, warp)
+    elif warp.awaits_load:
+        warp.not_before = max(warp.not_before, moment(machine.now, MEMORY))
+        update_seat(machine, as_sub_core(warp.sub_core), warp)
 
 
 @inlined

@@ -40,7 +40,9 @@ class Simulator:
             # Twice the capacity displaces whatever came before it.
             first = max(address, address + size - 2 * self.gpu.l2.size)
             end = address + size + SECTOR_BYTES - 1
-            fill_from_host(self._hardware.address, first // SECTOR_BYTES, end // SECTOR_BYTES)
+            fill_from_host(
+                self._hardware.memory.address, first // SECTOR_BYTES, end // SECTOR_BYTES
+            )
 
     def launch(self, launch: Launch) -> None:
         kernel = launch.program.kernel
@@ -48,19 +50,19 @@ class Simulator:
             self._decoded[kernel] = DecodedKernel(kernel, self.gpu.units)
         decoded = self._decoded[kernel]
         self._configure(launch, decoded)
-        started = int(self._hardware.machine["now"])
+        started = int(self._hardware.memory.record["now"])
         try:
             self._run(launch, decoded.instructions["executed"])
         except BaseException:
             # Requests of the broken launch are still in flight.
             self._hardware = Hardware(self.gpu)
             raise
-        cycles = int(self._hardware.machine["now"]) - started
+        cycles = int(self._hardware.machine["grid"]["ended"]) - started
         self._on_launch(self._timing(launch, cycles, decoded.instructions["executed"].copy()))
 
     def _configure(self, launch: Launch, decoded: DecodedKernel) -> None:
         per_sm = min(launch.blocks_per_sm(self.gpu), -(-launch.blocks // self.gpu.sm.count))
-        self._hardware.configure(per_sm, launch.warps, launch.shared_bytes)
+        self._hardware.configure(launch.blocks, per_sm, launch.warps, launch.shared_bytes)
         self._hardware.size_scoreboards(decoded.registers)
         decoded.instructions["executed"] = 0
         grid = self._hardware.machine["grid"]
@@ -106,11 +108,7 @@ class Simulator:
             simt_efficiency=int(counters["active_lanes"]) / (issued * WARP_SIZE),
             l1_accesses=int(counters["l1_accesses"]),
             l1_misses=int(counters["l1_misses"]),
-            l2_accesses=int(counters["l2_accesses"]),
-            l2_misses=int(counters["l2_misses"]),
-            dram_reads=int(counters["dram_reads"]),
-            dram_writes=int(counters["dram_writes"]),
-            dram_activations=int(counters["dram_activations"]),
+            **self._hardware.memory.counts(),
             stalls=stalls,
             executed=executed,
         )
