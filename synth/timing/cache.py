@@ -18,10 +18,10 @@ WHOLE_SECTOR = 0xFFFF_FFFF
 DIRTY, AWAITED, VALID = 1 << 62, 1 << 61, 1 << 60
 REST = VALID - 1
 
-# A rank holds those first two bits of any of the line's sectors, and then when it was last used.
-_TO_RANK = 31
-_DIRTY_RANK, _AWAITED_RANK = DIRTY >> _TO_RANK, AWAITED >> _TO_RANK
-_USED = _AWAITED_RANK - 1
+# A rank holds whether the line is dirty, how many fills it awaits, and when it was last used.
+_DIRTY_SHIFT = 31
+_DIRTY_LINE, _ONE_FILL = 1 << _DIRTY_SHIFT, 1 << 28
+_USED = _ONE_FILL - 1
 NEVER_EVICTED = _ALL_BITS = 0xFFFF_FFFF
 
 
@@ -78,19 +78,22 @@ def touch(cache: Record, line: int) -> None:
 
 
 @inlined
-def _set_flags(cache: Record, line: int, flags: int) -> None:
+def _mark(cache: Record, line: int, is_dirty: bool) -> None:
     rank = half_at(cache.ranks, line)
-    old, new = int64(rank.value), flags >> _TO_RANK & (_DIRTY_RANK | _AWAITED_RANK)
-    cache.dirty_lines += (new >> _TO_RANK) - (old >> _TO_RANK)
-    rank.value = old & _USED | new
+    cache.dirty_lines += is_dirty - (int64(rank.value) >> _DIRTY_SHIFT)
+    rank.value = rank.value & ~_DIRTY_LINE | is_dirty << _DIRTY_SHIFT
 
 
 @inlined
-def set_sector(cache: Record, line: int, sector: int, word: int) -> None:
-    sector_of(cache, line, sector).value = flags = word
-    for other in range(1, SECTORS_PER_LINE):
-        flags |= sector_of(cache, line, sector + other).value
-    _set_flags(cache, line, flags)
+def set_dirty(cache: Record, line: int, sector: int, word: int) -> None:
+    sector_of(cache, line, sector).value = word | DIRTY
+    _mark(cache, line, True)
+
+
+@inlined
+def set_clean(cache: Record, line: int, sector: int, word: int) -> None:
+    sector_of(cache, line, sector).value = word
+    _mark(cache, line, dirty_sectors(cache, line) > 0)
 
 
 @inlined
@@ -98,15 +101,17 @@ def victim(cache: Record, set_index: int) -> int:
     """The line to evict, or NO_LINE if the candidates all await a fill."""
     first = set_index * cache.stride
     ranks = address_of(half_at(cache.ranks, first))
-    mask = _ALL_BITS if cache.dirty_lines < cache.protected_dirty_lines else _DIRTY_RANK - 1
+    mask = _ALL_BITS if cache.dirty_lines < cache.protected_dirty_lines else _DIRTY_LINE - 1
     least = least_word((ranks, cache.groups, mask))
-    return NO_LINE if least & _AWAITED_RANK else first + _place_of(ranks, cache.groups, mask, least)
+    if least & ~_DIRTY_LINE > _USED:
+        return NO_LINE
+    return first + _place_of(ranks, cache.groups, mask, least)
 
 
 @inlined
 def dirty_sectors(cache: Record, line: int) -> int:
     count = 0
-    if half_at(cache.ranks, line).value & _DIRTY_RANK:
+    if half_at(cache.ranks, line).value & _DIRTY_LINE:
         for sector in range(SECTORS_PER_LINE):
             count += sector_of(cache, line, sector).value & DIRTY != 0
     return count
@@ -115,7 +120,7 @@ def dirty_sectors(cache: Record, line: int) -> int:
 @inlined
 def replace(cache: Record, line: int, tag: int) -> None:
     used, rank = _next_use(cache), half_at(cache.ranks, line)
-    cache.dirty_lines -= int64(rank.value) >> _TO_RANK
+    cache.dirty_lines -= int64(rank.value) >> _DIRTY_SHIFT
     rank.value = used
     half_at(cache.tags, line).value = tag
     for sector in range(SECTORS_PER_LINE):
@@ -132,9 +137,7 @@ def write(cache: Record, line: int, packet: Record) -> bool:
     """Writes without fetching, so a sector is readable once it is all written. True on a miss."""
     old: int = sector_of(cache, line, packet.sector).value
     word = old if old & (VALID | AWAITED) else old | int64(packet.bytes)
-    set_sector(
-        cache, line, packet.sector, DIRTY | (VALID if word & ~DIRTY == WHOLE_SECTOR else word)
-    )
+    set_dirty(cache, line, packet.sector, VALID if word & ~DIRTY == WHOLE_SECTOR else word)
     return old == 0
 
 
@@ -142,7 +145,7 @@ def write(cache: Record, line: int, packet: Record) -> bool:
 def reserve(cache: Record, line: int, fetch: Record) -> None:
     word = sector_of(cache, line, fetch.sector)
     word.value = word.value & DIRTY | AWAITED | address_of(fetch)
-    half_at(cache.ranks, line).value |= _AWAITED_RANK
+    half_at(cache.ranks, line).value += _ONE_FILL
     fetch.line = line
     fetch.merged = 0
     cache.fetches += 1
@@ -150,14 +153,19 @@ def reserve(cache: Record, line: int, fetch: Record) -> None:
 
 @inlined
 def fill(cache: Record, fetch: Record, cycle: int) -> None:
-    line = int64(fetch.line)
-    dirty = sector_of(cache, line, fetch.sector).value & DIRTY
-    set_sector(cache, line, fetch.sector, dirty | VALID | cycle)
+    """The sector is valid from this cycle. Until `release`, its line cannot be evicted."""
+    word = sector_of(cache, int64(fetch.line), fetch.sector)
+    word.value = word.value & DIRTY | VALID | cycle
     cache.fills += 1
 
 
 @inlined
-def invalidate(cache: Record, line: int, sector: int) -> None:
-    """A fetch that is under way goes on."""
-    word = sector_of(cache, line, sector).value
-    set_sector(cache, line, sector, word & ~DIRTY if word & AWAITED else 0)
+def release(cache: Record, line: int) -> None:
+    half_at(cache.ranks, line).value -= _ONE_FILL
+
+
+@inlined
+def invalidate(cache: Record, line: int, sector: int, cycle: int) -> None:
+    """A fetch that is under way at this cycle goes on."""
+    word = sector_of(cache, line, sector).value & ~DIRTY
+    set_clean(cache, line, sector, word if word > VALID | cycle else 0)

@@ -25,7 +25,7 @@ def _begin_window(machine: Record, start: int, end: int) -> None:
             machine.now = start
             if sm.replies.count:
                 l1.receive(machine, sm)
-            if sm.lookups.count or sm.accesses_done != sm.accesses_issued:
+            if l1.retry(sm) or sm.accesses_done != sm.accesses_issued:
                 catch_up(machine, sm)
             run_schedulers(machine, sm, end)
 
@@ -64,7 +64,7 @@ def _exchange(machine: Record, memory: Record) -> bool:
             move_all(sm.requests, link.unrouted)
             move_all(link.replies.packets, sm.replies)
             sm.port_room = machine.port_packets - link.unrouted.count - link.requests.packets.count
-            is_alive |= sm.unanswered > 0 or sm.dispatch_due < NEVER
+            is_alive |= sm.unanswered > 0 or min(sm.dispatch_due, sm.lookup_due) < NEVER
             is_alive |= next_issue(machine, sm) < UNKNOWN
     return is_alive
 

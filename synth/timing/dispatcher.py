@@ -27,7 +27,7 @@ def _start(machine: Record, sm: Record, slot: int) -> None:
             seats.make_youngest(as_sub_core(warp.sub_core), warp.seat)
     if machine.greedy:
         for number in range(machine.sub_cores_per_sm):
-            seats.survey(machine, sub_core_at(sm.sub_cores, number), 0)
+            seats.survey(machine, sub_core_at(sm.sub_cores, number))
     if sm.resident_blocks == 0:
         sm.busy_since = machine.now
     sm.resident_blocks += 1

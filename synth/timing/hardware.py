@@ -10,7 +10,7 @@ from synth.timing import layout, trace
 from synth.timing.arena import Arena, addresses, assign
 from synth.timing.l1 import WRITE_POLICIES
 from synth.timing.memory_hardware import MemoryHardware
-from synth.timing.moments import UNKNOWN
+from synth.timing.moments import NEVER, UNKNOWN
 from synth.timing.seats import SEAT_BITS
 from synth.timing.tags import Tags
 from synth.timing.vectors import GROUP_BYTES, SEATS
@@ -40,7 +40,7 @@ class Hardware:
         ways = l1_bytes(gpu, per_sm * shared_bytes) // (gpu.l1.sets * LINE_BYTES)
         self._l1.empty(blocks, ways)
         self._sms["l1"]["protected_dirty_lines"] = ways * gpu.l1.sets * gpu.l1.dirty_percent // 100
-        assign(self._sms, dispatch_due=now, last_tag=-1)
+        assign(self._sms, dispatch_due=now, last_tag=-1, released=self._sms["l1"]["fills"])
         seats = -(-per_sm * warps_per_block // gpu.sm.sub_cores)
         sub_cores = self._sub_cores[:blocks]
         assign(sub_cores, seat_bytes=-(-seats // SEATS) * GROUP_BYTES, last_issue=now - 1)
@@ -87,9 +87,10 @@ class Hardware:
         history, fills = (1 << (n - 1).bit_length() for n in (l1.latency, l1.outstanding_misses))
         lookups = self._arena.zeros((len(sms) * l1.banks, history), np.int64)
         sms["banks"]["lookups"][:, : l1.banks] = addresses(lookups).reshape(-1, l1.banks)
-        sms["fill_cycles"] = addresses(self._arena.zeros((len(sms), fills), np.int64))
+        sms["fills"] = addresses(self._arena.zeros((len(sms), fills), layout.FILL))
         port = self._gpu.interconnect.buffer_packets + l1.miss_queue + self.memory.window
-        sms["port_room"] = port
+        assign(sms, port_room=port, lookup_due=NEVER)
+        sms["banks"]["due"] = NEVER
         assign(
             self.machine,
             l1_latency=l1.latency,

@@ -1,7 +1,8 @@
 """An SM's L1: write-through, with lines allocated on a miss.
 
-Each look-up is made as soon as its instruction issues, and stamped with the cycle that it gets. One
-that needs a resource whose return is not yet known holds up the rest until the next window.
+Look-ups run ahead of the clock, each stamped with its own cycle, as far as no sector that issues
+later could get before them. One that needs a resource whose return is not yet known holds up its
+bank until the next window.
 """
 
 from numba import int64
@@ -10,12 +11,14 @@ from synth.jit import Record, inlined, internal
 from synth.timing import cache
 from synth.timing.cache import AWAITED, NO_LINE, REST, VALID
 from synth.timing.layout import (
+    MAX_L1_BANKS,
     READ,
     SECTORS_PER_LINE,
     WRITE,
     as_instruction,
     as_packet,
     as_warp,
+    fill_at,
     half_at,
     word_at,
 )
@@ -26,6 +29,7 @@ from synth.timing.scoreboard import acknowledge, deliver
 ALLOCATE, NO_ALLOCATE, EVICT = range(len(WRITE_POLICIES := ("allocate", "no_allocate", "evict")))
 
 _WRITEBACK_CYCLES = 2
+_ISSUE_TO_BANK_CYCLES = 4
 
 
 @inlined
@@ -50,36 +54,46 @@ def _miss_queue_free(machine: Record, sm: Record) -> int:
 
 
 @inlined
+def _fill(machine: Record, sm: Record, number: int) -> Record:
+    return fill_at(sm.fills, number & machine.l1_fill_mask)
+
+
+@inlined
 def _fetch_free(machine: Record, sm: Record) -> int:
     """When one more miss can be tracked: at the fill that leaves room for it."""
-    fill = sm.l1.fetches - sm.l1.max_fetches
-    known: int = word_at(sm.fill_cycles, fill & machine.l1_fill_mask).value
-    return known if fill < sm.l1.fills else NEVER
+    number = sm.l1.fetches - sm.l1.max_fetches
+    known: int = _fill(machine, sm, number).cycle
+    return known if number < sm.l1.fills else NEVER
 
 
 @inlined
-def _allocate(machine: Record, sm: Record, tag: int, cycle: int) -> tuple[int, int]:
-    """A line for the tag, and when it is free: the one that it evicts may still be filling."""
-    line = cache.victim(sm.l1, tag & machine.l1_set_mask)
-    if line == NO_LINE:
-        return line, NEVER
-    for sector in range(SECTORS_PER_LINE):
-        word = cache.sector_of(sm.l1, line, sector).value
-        cycle = max(cycle, word & REST if word & VALID else 0)
-    cache.replace(sm.l1, line, tag)
-    sm.last_line = line
-    return line, cycle
+def _release_lines(machine: Record, sm: Record, cycle: int) -> int:
+    """Lets the lines that are filled by this cycle be evicted. Gives the next fill's cycle."""
+    while sm.released < sm.l1.fills:
+        fill = _fill(machine, sm, sm.released)
+        if fill.cycle > cycle:
+            return int(fill.cycle)
+        cache.release(sm.l1, fill.line)
+        sm.released += 1
+    return NEVER
 
 
 @inlined
-def _miss(machine: Record, sm: Record, line: int, packet: Record, cycle: int) -> int:
+def _miss(machine: Record, sm: Record, bank: Record, packet: Record, cycle: int) -> bool:
     """Serves a write, or a read of a sector that is neither here nor on its way."""
-    is_read = packet.kind == READ
-    cycle = max(cycle, _miss_queue_free(machine, sm), _fetch_free(machine, sm) if is_read else 0)
-    if cycle < NEVER and line == NO_LINE and (is_read or machine.l1_write_policy == ALLOCATE):
-        line, cycle = _allocate(machine, sm, packet.sector >> 2, cycle)
-    if cycle >= NEVER:
-        return NEVER
+    is_read, tag, line = packet.kind == READ, packet.sector >> 2, sm.last_line
+    if cycle < max(_miss_queue_free(machine, sm), _fetch_free(machine, sm) if is_read else 0):
+        bank.needs_miss_queue, bank.needs_fetch = -1, -int64(is_read)
+        return False
+    next_fill = _release_lines(machine, sm, cycle)
+    if line == NO_LINE and (is_read or machine.l1_write_policy == ALLOCATE):
+        line = sm.last_line = cache.victim(sm.l1, tag & machine.l1_set_mask)
+        if line == NO_LINE:
+            bank.due = next_fill
+            return False
+        cache.replace(sm.l1, line, tag)
+    elif line != NO_LINE:
+        cache.touch(sm.l1, line)
     if is_read:
         cache.reserve(sm.l1, line, packet)
         machine.counters.l1_misses += 1
@@ -87,51 +101,86 @@ def _miss(machine: Record, sm: Record, line: int, packet: Record, cycle: int) ->
         machine.counters.l1_misses += 1
     elif machine.l1_write_policy == EVICT:
         machine.counters.l1_misses += cache.sector_of(sm.l1, line, packet.sector).value == 0
-        cache.invalidate(sm.l1, line, packet.sector)
+        cache.invalidate(sm.l1, line, packet.sector, cycle)
     else:
         machine.counters.l1_misses += cache.write(sm.l1, line, packet)
-    _send(sm, pop(sm.lookups), cycle + 1)
-    return cycle
+    _send(sm, pop(bank.sectors), cycle + 1)
+    return True
 
 
 @inlined
-def _look_up(machine: Record, sm: Record, packet: Record, cycle: int) -> int:
-    """Serves the oldest sector, from this cycle on. Gives the cycle that it took, or NEVER."""
+def _look_up(machine: Record, sm: Record, bank: Record, cycle: int) -> bool:
+    """Serves a bank's oldest sector. False if it must wait."""
+    packet = as_packet(bank.sectors.head)
     tag = packet.sector >> 2
     if tag != sm.last_tag:
         sm.last_tag, sm.last_line = tag, cache.find(sm.l1, tag & machine.l1_set_mask, tag)
-    word = 0
-    if sm.last_line != NO_LINE:
-        cache.touch(sm.l1, sm.last_line)
-        word = cache.sector_of(sm.l1, sm.last_line, packet.sector).value
+    line = sm.last_line
+    word = 0 if line == NO_LINE else cache.sector_of(sm.l1, line, packet.sector).value
     if packet.kind == WRITE or not word & (VALID | AWAITED):
-        return _miss(machine, sm, sm.last_line, packet, cycle)
+        return _miss(machine, sm, bank, packet, cycle)
     if word & VALID:
         filled = word & REST
-        cycle = max(cycle, filled if sm.could_not_merge else 0)
-        sm.could_not_merge = False
-        _deliver(machine, pop(sm.lookups), cycle if cycle >= filled else filled + _WRITEBACK_CYCLES)
+        if bank.could_not_merge and cycle < filled:
+            bank.due = filled
+            return False
+        arrival = cycle if cycle >= filled else filled + _WRITEBACK_CYCLES
+        _deliver(machine, pop(bank.sectors), arrival)
     elif cache.can_merge(sm.l1, word):
         packet.ready = cycle
-        merge(as_packet(word & REST), pop(sm.lookups))
+        merge(as_packet(word & REST), pop(bank.sectors))
     else:
-        sm.could_not_merge = True
-        return NEVER
-    return cycle
+        bank.due, bank.could_not_merge = NEVER, True
+        return False
+    cache.touch(sm.l1, line)
+    return True
+
+
+@inlined
+def _schedule(bank: Record) -> None:
+    first = as_packet(bank.sectors.head).ready if bank.sectors.count else NEVER
+    bank.due = max(first, bank.last_lookup + 1)
+
+
+@inlined
+def _next_bank(machine: Record, sm: Record) -> tuple[int, int]:
+    """The next look-up's cycle and bank. The lowest bank wins a place in the miss queue."""
+    best = NEVER * MAX_L1_BANKS
+    queue_free, fetch_free = _miss_queue_free(machine, sm), _fetch_free(machine, sm)
+    for index in range(MAX_L1_BANKS):
+        bank = sm.banks[index]
+        needs = max(queue_free & bank.needs_miss_queue, fetch_free & bank.needs_fetch)
+        best = min(best, max(bank.due, needs, machine.now) * MAX_L1_BANKS + index)
+    return best >> 2, best & 3
 
 
 @inlined
 def run_banks(machine: Record, sm: Record) -> None:
-    while sm.lookups.count and not sm.is_blocked:
-        packet = as_packet(sm.lookups.head)
-        bank = sm.banks[packet.sector & machine.l1_bank_mask & 3]
-        cycle = _look_up(machine, sm, packet, max(packet.ready, bank.last_lookup + 1, machine.now))
-        sm.is_blocked = cycle == NEVER
-        if not sm.is_blocked:
+    horizon = max(machine.now + _ISSUE_TO_BANK_CYCLES, sm.load_store_cycle) + machine.l1_latency
+    while True:
+        cycle, index = _next_bank(machine, sm)
+        if cycle > horizon:
+            sm.lookup_due = NEVER if cycle >= NEVER else cycle - 1
+            return
+        bank = sm.banks[index]
+        if _look_up(machine, sm, bank, cycle):
             machine.counters.l1_accesses += 1
-            word_at(bank.lookups, bank.left & machine.l1_history_mask).value = cycle
-            bank.last_lookup = cycle
-            bank.left += 1
+            left = bank.entered - bank.sectors.count - 1
+            word_at(bank.lookups, left & machine.l1_history_mask).value = bank.last_lookup = cycle
+            bank.needs_miss_queue = bank.needs_fetch = bank.could_not_merge = 0
+            _schedule(bank)
+
+
+@inlined
+def retry(sm: Record) -> bool:
+    """Lets banks that were held up try again. False if all of them are empty."""
+    waiting = 0
+    for index in range(MAX_L1_BANKS):
+        bank = sm.banks[index]
+        waiting += bank.sectors.count
+        if bank.due == NEVER:
+            _schedule(bank)
+    return waiting > 0
 
 
 @inlined
@@ -153,14 +202,15 @@ def accept(machine: Record, sm: Record, sectors: Record) -> bool:
     if packet.kind > WRITE:
         return _bypass(machine, sm, sectors)
     bank = sm.banks[packet.sector & machine.l1_bank_mask & 3]
-    ahead = bank.entered - machine.l1_latency
-    if ahead >= bank.left:
+    if bank.sectors.count >= machine.l1_latency:
         return False
-    room = word_at(bank.lookups, ahead & machine.l1_history_mask).value
+    room = word_at(bank.lookups, bank.entered - machine.l1_latency & machine.l1_history_mask).value
     sm.load_store_cycle = bank.last_entry = max(sm.load_store_cycle, bank.last_entry + 1, room)
     packet.ready = bank.last_entry + machine.l1_latency
     bank.entered += 1
-    push(sm.lookups, pop(sectors))
+    push(bank.sectors, pop(sectors))
+    if bank.sectors.count == 1:
+        bank.due = max(packet.ready, bank.last_lookup + 1)
     return True
 
 
@@ -185,7 +235,8 @@ def receive(machine: Record, sm: Record) -> None:
             continue
         written = _write_back(sm, arrival)
         if packet.kind == READ:
-            word_at(sm.fill_cycles, sm.l1.fills & machine.l1_fill_mask).value = arrival
+            fill = _fill(machine, sm, sm.l1.fills)
+            fill.cycle, fill.line = arrival, packet.line
             cache.fill(sm.l1, packet, arrival)
             while packet.merged:
                 waiter = pop_merged(packet)
@@ -195,8 +246,8 @@ def receive(machine: Record, sm: Record) -> None:
 
 
 @internal
-def invalidate(sm: Record) -> None:
+def invalidate(machine: Record, sm: Record) -> None:
     for line in range(sm.l1.lines):
         if int64(half_at(sm.l1.tags, line).value):
             for sector in range(SECTORS_PER_LINE):
-                cache.invalidate(sm.l1, line, sector)
+                cache.invalidate(sm.l1, line, sector, machine.now)

@@ -5,7 +5,7 @@ from numba import int64
 from synth.jit import Record, compiled, inlined, internal
 from synth.timing import cache
 from synth.timing.address_map import slice_and_set
-from synth.timing.cache import AWAITED, DIRTY, NO_LINE, REST, VALID
+from synth.timing.cache import AWAITED, NO_LINE, REST, VALID
 from synth.timing.dram import request_dram
 from synth.timing.layout import (
     ATOMIC,
@@ -34,6 +34,7 @@ def _finish_transfer(memory: Record, l2_slice: Record) -> None:
     l2_slice.dram_requests -= 1
     if transfer.kind == READ:
         cache.fill(l2_slice.cache, transfer, 0)
+        cache.release(l2_slice.cache, int64(transfer.line))
         while transfer.merged:
             _reply(memory, l2_slice, pop_merged(transfer), transfer.ready + memory.l2_period)
     free_packet(memory.packets, transfer)
@@ -83,7 +84,7 @@ def _look_up(memory: Record, l2_slice: Record, tick: int) -> bool:
     pop(l2_slice.requests.packets)
     memory.counters.l2_accesses += 1
     if packet.kind == ATOMIC:
-        cache.set_sector(tags, line, packet.sector, word | DIRTY)
+        cache.set_dirty(tags, line, packet.sector, word)
     if packet.kind & WRITE:
         memory.counters.l2_misses += cache.write(tags, line, packet)
     elif word & AWAITED:
@@ -132,5 +133,5 @@ def fill_from_host(memory_address: int, first_sector: int, end_sector: int) -> N
             cache.replace(tags, line, tag)
         for sector in range(max(tag << 2, first_sector), min((tag + 1) << 2, end_sector)):
             if cache.sector_of(tags, line, sector).value != VALID:
-                cache.set_sector(tags, line, sector, VALID)
+                cache.set_clean(tags, line, sector, VALID)
                 cache.touch(tags, line)

@@ -7,8 +7,10 @@ from synth.timing.layout import (
     ACCESS_QUEUE,
     CONSTANT_SPACE,
     FENCE,
+    MAX_WAITING_ACCESSES,
     MEMORY_UNIT,
     SHARED_SPACE,
+    UNITS,
     WRITE,
     as_instruction,
     as_sub_core,
@@ -48,9 +50,12 @@ def _leave_sub_core(machine: Record, sm: Record, access: Record) -> None:
     start = max(earliest, sm.load_store_cycle)
     sub_core.pipelines[MEMORY_UNIT].last_start = start
     sm.load_store_cycle = start + 1
+    if sub_core.waiting_accesses == MAX_WAITING_ACCESSES:
+        for unit in range(UNITS):
+            seats.hold_port(sub_core, unit, moment(machine.now, MEMORY_BUSY))
     sub_core.waiting_accesses -= 1
     if machine.is_catching_up:
-        seats.survey(machine, sub_core, moment(machine.now, MEMORY_BUSY))
+        seats.survey(machine, sub_core)
 
 
 @inlined
@@ -62,7 +67,7 @@ def _complete_on_chip(machine: Record, sm: Record, access: Record) -> None:
         sm.load_store_cycle += max(access.shared_cycles - 1, 0)
         latency = machine.shared_latency + 1
     if instruction.kind == FENCE:
-        l1.invalidate(sm)
+        l1.invalidate(machine, sm)
     if instruction.kind == WRITE or instruction.kind == FENCE:
         acknowledge(machine, warp, sm.load_store_cycle)
     else:
@@ -98,7 +103,7 @@ def run_load_store(machine: Record, sm: Record) -> None:
 
 @inlined
 def catch_up(machine: Record, sm: Record) -> None:
-    """At the start of a window, goes on with whatever the last one could not finish."""
-    sm.is_blocked, machine.is_catching_up = False, True
+    """Goes on with whatever could not be finished when it issued."""
+    machine.is_catching_up = True
     run_load_store(machine, sm)
     machine.is_catching_up = False

@@ -21,7 +21,7 @@ def collect_operands(sm: Record, sub_core: Record, instruction: Record, issued: 
     entered = max(issued + 1, sub_core.first_collector_free, sm.last_collected[unit])
     sm.last_collected[unit] = entered
     cause = MEMORY_BUSY if unit == MEMORY_UNIT else UNIT_BUSY
-    seats.hold_port(sub_core, unit, max(sub_core.port_free[unit], moment(entered, cause)))
+    seats.hold_port(sub_core, unit, moment(entered, cause))
     left: int = max(entered + instruction.collect_cycles, sub_core.pipelines[unit].last_start)
     sub_core.first_collector_free = min(left, sub_core.second_collector_free)
     sub_core.second_collector_free = max(left, sub_core.second_collector_free)

@@ -4,7 +4,7 @@ from synth.jit import Record, inlined, internal
 from synth.timing import seats
 from synth.timing.fetch import fetch_next
 from synth.timing.layout import MEMORY_UNIT, as_instruction, sub_core_at, warp_at
-from synth.timing.load_store import submit
+from synth.timing.load_store import catch_up, submit
 from synth.timing.moments import cause_of, cycle_of, moment
 from synth.timing.pipelines import execute
 
@@ -45,7 +45,11 @@ def _issue(machine: Record, sm: Record, key: int) -> None:
 def run_schedulers(machine: Record, sm: Record, end: int) -> None:
     """Issues in order of time, up to the window's end or until a block is due to retire."""
     while True:
-        key = next_issue(machine, sm)
-        if key >= moment(min(end, sm.dispatch_due + 1), 0):
+        key, stop = next_issue(machine, sm), min(end, sm.dispatch_due + 1)
+        if key < moment(min(stop, sm.lookup_due), 0):
+            _issue(machine, sm, key)
+        elif sm.lookup_due < stop:
+            machine.now = sm.lookup_due
+            catch_up(machine, sm)
+        else:
             return
-        _issue(machine, sm, key)

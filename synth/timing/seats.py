@@ -5,7 +5,7 @@ key is that cycle, then its sub-core, its priority and its seat, so the least ke
 """
 
 from synth.jit import Record, inlined, internal
-from synth.timing.layout import MAX_WAITING_ACCESSES, SEAT_OFFSETS, UNITS
+from synth.timing.layout import MAX_WAITING_ACCESSES, SEAT_OFFSETS
 from synth.timing.moments import LOW_MASK, UNKNOWN, moment
 from synth.timing.pointers import address_of
 from synth.timing.vectors import GROUP_BYTES, SEATS, least_key, raise_where
@@ -60,7 +60,7 @@ def vacate(sub_core: Record, seat: int) -> None:
 @inlined
 def hold_port(sub_core: Record, unit: int, until: int) -> None:
     """Call `survey_others` or `survey` before the next issue."""
-    sub_core.port_free[unit & 7] = until
+    sub_core.port_free[unit & 7] = max(sub_core.port_free[unit & 7], until)
     first = address_of(sub_core)
     raise_where((first + _READY, first + _UNITS, unit, until))
     for group in range(first + GROUP_BYTES, first + sub_core.seat_bytes, GROUP_BYTES):
@@ -80,10 +80,7 @@ def survey_others(machine: Record, sub_core: Record) -> None:
 
 
 @internal
-def survey(machine: Record, sub_core: Record, floor: int) -> None:
-    """Finds the least key afresh, with no port free before the floor."""
-    for unit in range(UNITS):
-        hold_port(sub_core, unit, max(sub_core.port_free[unit], floor))
+def survey(machine: Record, sub_core: Record) -> None:
     survey_others(machine, sub_core)
     seat = sub_core.last_seat & _SEAT_MASK
     _enter(machine, sub_core, seat, sub_core.ready[seat])
