@@ -7,15 +7,20 @@ subpackages, so the calls behind those commands are `profile_program`, `list_gpu
 
 from synth.errors import SynthError
 lazy from synth.workflow.api import profile as profile_program
-lazy from synth.workflow.api import score, shrink, simulate, synthesize
+lazy from synth.workflow.api import shrink, synthesize
+lazy from synth.workflow.estimating import estimate
 lazy from synth.workflow.machines import describe_gpu, list_gpus
+lazy from synth.workflow.scoring import score
+lazy from synth.workflow.simulating import simulate
 lazy from synth.workflow.tools import cc, doctor, show
+lazy from synth.workflow.tracing import trace
 
 __all__ = [
     "SynthError",
     "cc",
     "describe_gpu",
     "doctor",
+    "estimate",
     "list_gpus",
     "profile_program",
     "score",
@@ -23,4 +28,5 @@ __all__ = [
     "shrink",
     "simulate",
     "synthesize",
+    "trace",
 ]

@@ -2,22 +2,24 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated
 lazy import importlib.metadata
 
 from typer import Argument, Context, Exit, Option, Typer
 
 import synth
 from synth.cli import options as o
+from synth.cli.estimates import estimate
 from synth.cli.machines import chosen_gpu, gpus
 from synth.cli.outcome import DONE, FAILED, NOT_MET, Outcome
+from synth.cli.simulation import score, simulate
+from synth.cli.traces import trace
 lazy from synth.cli.progress import progress_bar
 lazy from synth.report.drawing import draw
 lazy from synth.report.extent import Extent
 lazy from synth.report.prerequisites import diagnosed_view
 lazy from synth.report.profile import profiled_view, shown_view
 lazy from synth.report.proxy import scored_view, synthesized_view
-lazy from synth.report.simulation import simulated_view
 lazy from synth.workflow.results import Scored, Synthesized
 
 app = Typer(
@@ -45,10 +47,6 @@ def _options(
     ] = False,
 ) -> None:
     pass
-
-
-def _programs_output(json: bool) -> TextIO:
-    return sys.stderr if json else sys.stdout
 
 
 def _written(result: Scored | Synthesized) -> tuple[int, str | None]:
@@ -86,7 +84,7 @@ def shrink(
             trip_factor=trip_factor,
             flags=o.nvcc_flags(includes, defines, flags),
             nvcc=nvcc,
-            stdout=_programs_output(json),
+            stdout=o.programs_output(json),
             on_progress=on_progress,
         )
     return Outcome(result, lambda: scored_view(result), *_written(result))
@@ -115,7 +113,7 @@ def profile(
             gpu=machine,
             flags=o.nvcc_flags(includes, defines, flags),
             nvcc=nvcc,
-            stdout=_programs_output(json),
+            stdout=o.programs_output(json),
             on_progress=on_progress,
         )
     return Outcome(result, lambda: profiled_view(result))
@@ -177,60 +175,10 @@ def synthesize(
     return Outcome(result, lambda: synthesized_view(result), *_written(result))
 
 
-@app.command(cls=o.ProgramCommand)
-def simulate(
-    context: Context,
-    input: o.Input,
-    gpu: o.Gpu = o.DEFAULT_GPU,
-    settings: o.Settings = None,
-    nvcc: o.Nvcc = None,
-    includes: o.Includes = None,
-    defines: o.Defines = None,
-    flags: o.Flags = None,
-    json: o.Json = False,
-) -> Outcome:
-    """Run a program on the built-in cycle-level simulator."""
-    machine = chosen_gpu(gpu, settings)
-    with progress_bar() as on_progress:
-        result = synth.simulate(
-            input,
-            args=context.args,
-            gpu=machine,
-            flags=o.nvcc_flags(includes, defines, flags),
-            nvcc=nvcc,
-            stdout=_programs_output(json),
-            on_progress=on_progress,
-        )
-    return Outcome(result, lambda: simulated_view(result))
-
-
-@app.command(cls=o.ProgramCommand)
-def score(
-    context: Context,
-    input: o.Input,
-    proxy: Annotated[Path, Argument(metavar="DIR", help="The proxy's folder.")],
-    gpu: o.Gpu = o.DEFAULT_GPU,
-    settings: o.Settings = None,
-    nvcc: o.Nvcc = None,
-    includes: o.Includes = None,
-    defines: o.Defines = None,
-    flags: o.Flags = None,
-    json: o.Json = False,
-) -> Outcome:
-    """Compare a program and its proxy on the built-in simulator."""
-    machine = chosen_gpu(gpu, settings)
-    with progress_bar() as on_progress:
-        result = synth.score(
-            input,
-            proxy,
-            args=context.args,
-            gpu=machine,
-            flags=o.nvcc_flags(includes, defines, flags),
-            nvcc=nvcc,
-            stdout=_programs_output(json),
-            on_progress=on_progress,
-        )
-    return Outcome(result, lambda: scored_view(result))
+app.command(cls=o.ProgramCommand)(simulate)
+app.command(cls=o.ProgramCommand)(score)
+app.command()(estimate)
+app.command()(trace)
 
 
 # With `-h` as an option, the h would be picked out of nvcc's `-shared` and `-arch`.
@@ -247,7 +195,7 @@ def cc(
     Use it in a project's own build: make NVCC="synth cc"
     """
     result = synth.cc(args, gpu=chosen_gpu(gpu, settings), nvcc=nvcc)
-    _programs_output(json).write(result.stdout)
+    o.programs_output(json).write(result.stdout)
     sys.stderr.write(result.stderr)
     return Outcome(result)
 

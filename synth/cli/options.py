@@ -1,7 +1,8 @@
 """The arguments and options that commands share."""
 
+import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TextIO
 
 from typer import Argument, BadParameter, Option
 from typer.core import TyperCommand
@@ -62,10 +63,15 @@ def nvcc_flags(
     ]
 
 
+def programs_output(json: bool) -> TextIO:
+    return sys.stderr if json else sys.stdout
+
+
 Input = Annotated[
     Path, Argument(metavar="INPUT", help="A .cu, .c or .cpp program with a main, or a built one.")
 ]
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The proxy's folder.")]
+Proxy = Annotated[Path, Argument(metavar="DIR", help="The proxy's folder.")]
 Gpu = Annotated[str, Option("--gpu", metavar="GPU", help=GPU_HELP)]
 Settings = Annotated[
     list[str] | None,

@@ -9,16 +9,16 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
 
-from synth.errors import CompileError, LogError, OutputError, SimulatorError, ToolError
-from synth.external.log import CPU_SECONDS_LABEL, Log, read_log
+from synth.errors import CompileError, LogError, SimulatorError, ToolError
+from synth.external.log import CPU_SECONDS_LABEL, Log, read_log, read_option_dump
 from synth.external.log_lines import log_lines
+from synth.external.logged_run import Progress, run_logged
 from synth.external.run_folder import make_run_folder
 from synth.frontend import Toolkit
 from synth.frontend.binary import read_binary
 from synth.frontend.toolkit import cuobjdump
-from synth.frontend.tools import process_group, run_tool
+from synth.frontend.tools import run_tool
 
 type StrPath = str | os.PathLike[str]
 
@@ -93,6 +93,7 @@ class GpgpuSim:
         overrides: Mapping[str, object] | None = None,
         log: StrPath | None = None,
         allow_early_stop: bool = False,
+        progress: Progress | None = None,
     ) -> Run:
         """`config` is a gpgpusim.config or its folder, and `overrides` are options that follow it.
 
@@ -105,10 +106,11 @@ class GpgpuSim:
             scratch = Path(name)
             whole = Path(log).absolute() if log else scratch / f"{program.name}.log"
             partial = whole.with_name(f"{whole.name}.part")
-            folder = make_run_folder(scratch / "mirror", Path(config), overrides or {})
             command = [str(_shell_safe(program, scratch)), *args]
-            with _created(partial) as file:
-                status, seconds = _wait_for(command, folder, self._environment(scratch), file)
+            folder = make_run_folder(scratch / "mirror", Path(config), overrides or {})
+            status, seconds = run_logged(
+                command, folder, self._environment(scratch), partial, progress
+            )
             try:
                 read = read_log(partial, allow_early_stop=allow_early_stop)
                 if status and not read.stopped_early:
@@ -119,6 +121,21 @@ class GpgpuSim:
                 raise SimulatorError(_failure(program, status, cause, partial) + where) from None
             partial.replace(whole)
             return Run(replace(read, path=whole), seconds)
+
+    def options(
+        self, program: Path, config: Path, overrides: Mapping[str, object]
+    ) -> Mapping[str, str]:
+        """Every option's value, users' own among them, from a run that ends at its first cycle."""
+        with tempfile.TemporaryDirectory(prefix="synth-") as name:
+            scratch, log = Path(name), Path(name, "log")
+            command = [str(_shell_safe(program.absolute(), scratch))]
+            folder = make_run_folder(
+                scratch / "mirror", config, {**overrides, "gpgpu_max_cycle": 1}
+            )
+            status, _ = run_logged(command, folder, self._environment(scratch), log)
+            if not (options := read_option_dump(log)):
+                raise SimulatorError(_failure(program, status, "it printed no options", log))
+            return options
 
     def check(self, program: Path) -> None:
         """Refuses a built program that would not reach the simulator, or that it would abort on."""
@@ -203,36 +220,6 @@ def _shell_safe(program: Path, scratch: Path) -> Path:
     if re.fullmatch(r"[\w/.+-]+", str(program.resolve()), re.ASCII):
         return program
     return Path(shutil.copy2(program, scratch / "program"))
-
-
-def _created(path: Path) -> BinaryIO:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path.open("wb")
-    except OSError as error:
-        raise OutputError(f"cannot write the log {path}: {error.strerror}") from None
-
-
-def _wait_for(
-    command: Sequence[str], folder: Path, environment: Mapping[str, str], log: BinaryIO
-) -> tuple[int, float]:
-    """The exit status and the CPU seconds. Standard error goes last, where it splits no line."""
-    with tempfile.TemporaryFile() as errors:
-        try:
-            with process_group(
-                command, cwd=folder, env=environment, stdout=log, stderr=errors
-            ) as process:
-                _, status, usage = os.wait4(process.pid, 0)
-                process.returncode = os.waitstatus_to_exitcode(status)
-        except OSError as error:
-            raise SimulatorError(f"cannot start {command[0]}: {error.strerror}") from None
-        finally:
-            errors.seek(0)
-            log.seek(0, os.SEEK_END)
-            shutil.copyfileobj(errors, log)
-    seconds = usage.ru_utime + usage.ru_stime
-    log.write(f"\n{CPU_SECONDS_LABEL} {seconds:.3f}\n".encode())
-    return process.returncode, seconds
 
 
 def _failure(program: Path, status: int, cause: str, log: Path) -> str:

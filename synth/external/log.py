@@ -1,5 +1,6 @@
 """Reads a log of GPGPU-Sim or Accel-Sim into the figures of each launch."""
 
+import itertools
 import os
 import re
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from synth.errors import LogError
 from synth.external.log_lines import kernels_headed, log_lines
-from synth.external.log_report import REQUIRED, LoggedLaunch, Report, launch_between
+from synth.external.log_report import REQUIRED, LoggedLaunch, Report, launch_between, launch_latency
 
 CPU_SECONDS_LABEL = "kernel-synth: CPU seconds"
 """Starts the line that we add to the log of a run that we made."""
@@ -46,6 +47,11 @@ class Log:
         return "-trace" in self.options
 
     @property
+    def launch_latency(self) -> tuple[int, int]:
+        """The cycles that are added for each launch, and for each block."""
+        return launch_latency(self.options)
+
+    @property
     def cycles(self) -> int:
         return sum(each.cycles for each in self.launches)
 
@@ -66,11 +72,19 @@ def read_log(path: str | os.PathLike[str], *, allow_early_stop: bool = False) ->
     return reader.finish(allow_early_stop)
 
 
+def read_option_dump(path: Path) -> Mapping[str, str]:
+    """Of any log, however it ends."""
+    reader = _Reader(path)
+    for line in itertools.takewhile(lambda each: kernels_headed(each) is None, log_lines(path)):
+        reader.take(line)
+    return reader.options
+
+
 class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._version: str | None = None
-        self._options: dict[str, str] = {}
+        self.options: dict[str, str] = {}
         self._registers: dict[str, int] = {}
         self._launches: list[LoggedLaunch] = []
         self._before = Report([])
@@ -86,7 +100,7 @@ class _Reader:
             self._report = Report(kernels)
         elif "GPGPU-Sim" in line:
             self._take_message(line)
-        elif "launching kernel name" in line and "-trace" in self._options:
+        elif "launching kernel name" in line and "-trace" in self.options:
             self._begun += 1
         elif self._report and not self._report.ended:
             self._report.take(line)
@@ -95,7 +109,7 @@ class _Reader:
         elif line.startswith(CPU_SECONDS_LABEL) and (found := re.search(r"\d+\.\d+", line)):
             self._cpu_seconds = float(found[0])
         elif not self._begun and (found := _OPTION.match(line)):
-            self._options.setdefault(found[1], found[2])
+            self.options.setdefault(found[1], found[2])
         elif _FATAL.search(line):
             self._fatal = self._fatal or line.strip()
 
@@ -113,7 +127,7 @@ class _Reader:
                 raise LogError(f"{self.path} holds more than one run; give each its own log")
             self._version = found[1]
         elif found := _OPTION.match(line):
-            self._options.setdefault(found[1], found[2])
+            self.options.setdefault(found[1], found[2])
         elif _FATAL.search(line):
             self._fatal = self._fatal or line.strip()
 
@@ -134,11 +148,11 @@ class _Reader:
                 f"{self.path} is damaged: the cycles up to launch {number} do not add up to its "
                 "gpu_tot_sim_cycle, so lines are missing"
             )
-        self._launches.append(launch_between(self._before, report, self._options))
+        self._launches.append(launch_between(self._before, report, self.options))
         self._before = report
 
     def finish(self, allow_early_stop: bool) -> Log:
-        if self._version is None and not self._options:
+        if self._version is None and not self.options:
             raise LogError(f"{self.path} is not a log of GPGPU-Sim or Accel-Sim")
         if self._report and self._report.ended:
             self._close_report()
@@ -150,16 +164,16 @@ class _Reader:
             raise LogError(f"{self.path} is of a run that was stopped early{cause}")
         if not self._stopped:
             self._refuse_unfinished()
-        if not self._options:
+        if not self.options:
             raise LogError(f"{self.path} lacks the option dump, which gives the launch latency")
         if not self._launches:
             why = "functional simulation has no cycles" if self._begun else "no kernel was launched"
             raise LogError(f"{self.path} times no launch: {why}")
-        simulator = "Accel-Sim" if "-trace" in self._options else f"GPGPU-Sim {self._version or ''}"
+        simulator = "Accel-Sim" if "-trace" in self.options else f"GPGPU-Sim {self._version or ''}"
         return Log(
             path=self.path,
             simulator=simulator.strip(),
-            options=self._options,
+            options=self.options,
             registers=self._registers,
             launches=tuple(self._launches),
             stopped_early=self._stopped,
@@ -181,6 +195,6 @@ class _Reader:
         return [
             f"{option} {limit}"
             for option, counter in _LIMITS.items()
-            if (limit := self._options.get(option, "")).isdecimal()
+            if (limit := self.options.get(option, "")).isdecimal()
             and 0 < int(limit) <= self._before.counters.get(counter, 0)
         ]

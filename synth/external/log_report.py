@@ -99,9 +99,6 @@ class Report:
 
 
 def launch_between(before: Report, report: Report, options: Mapping[str, str]) -> LoggedLaunch:
-    def option(name: str, default: int = 0) -> int:
-        return int(options[name]) if options.get(name, "").isdecimal() else default
-
     counts = {
         field: increase(before.counters.get(name, 0), report.counters[name])
         if name in report.counters
@@ -118,16 +115,15 @@ def launch_between(before: Report, report: Report, options: Mapping[str, str]) -
     lanes = sum(lanes * warps for lanes, warps in warps_by_lanes.items())
     dram = report.dram - before.dram
     command_bytes = (
-        option("-gpgpu_dram_buswidth", 1)
-        * option("-gpgpu_dram_burst_length", SECTOR_BYTES)
-        * option("-gpgpu_n_mem_per_ctrlr", 1)
+        _number(options, "-gpgpu_dram_buswidth", 1)
+        * _number(options, "-gpgpu_dram_burst_length", SECTOR_BYTES)
+        * _number(options, "-gpgpu_n_mem_per_ctrlr", 1)
     )
-    latency = option("-gpgpu_kernel_launch_latency")
-    latency += counts["blocks"] * option("-gpgpu_TB_launch_latency")
+    per_launch, per_block = launch_latency(options)
     cycles = counts.pop("cycles")
     return LoggedLaunch(
         kernels=report.kernels,
-        cycles=max(cycles - latency, 0),
+        cycles=max(cycles - per_launch - per_block * counts["blocks"], 0),
         cycles_with_launch_latency=cycles,
         simt_efficiency=lanes / (WARP_SIZE * sum(warps_by_lanes.values()) or 1),
         occupancy=report.occupancy,
@@ -137,3 +133,14 @@ def launch_between(before: Report, report: Report, options: Mapping[str, str]) -
         stalls={cause: slots[name] for name, cause in _STALLS.items()},
         **counts,
     )
+
+
+def launch_latency(options: Mapping[str, str]) -> tuple[int, int]:
+    return (
+        _number(options, "-gpgpu_kernel_launch_latency", 0),
+        _number(options, "-gpgpu_TB_launch_latency", 0),
+    )
+
+
+def _number(options: Mapping[str, str], name: str, default: int) -> int:
+    return int(options[name]) if options.get(name, "").isdecimal() else default

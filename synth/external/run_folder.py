@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from synth.errors import MachineError
-
-CONFIG_NAME = "gpgpusim.config"
+from synth.gpus.config import CONFIG_NAME
+from synth.gpus.config.syntax import read_options
 
 # What GPGPU-Sim writes. Through a link, it would overwrite what an earlier run left.
 _LITTER = re.compile(
@@ -23,7 +22,7 @@ def config_file(config: Path) -> Path:
 def make_run_folder(scratch: Path, config: Path, overrides: Mapping[str, object]) -> Path:
     """Mirrors the current folder and those above it with links, so that `../data` is found too."""
     source = config_file(config).absolute()
-    text = _config_text(source, source.parent)
+    text = config_text(source, overrides)
     here = Path.cwd()
     folder = scratch / here.relative_to(here.anchor)
     folder.mkdir(parents=True)
@@ -33,30 +32,17 @@ def make_run_folder(scratch: Path, config: Path, overrides: Mapping[str, object]
     for real in (here, *here.parents):
         _link(scratch / real.relative_to(real.anchor), _entries(real))
     _link(folder, (each for each in _entries(source.parent) if each.suffix in (".icnt", ".xml")))
-    added = "".join(
-        f"-{name.removeprefix('-')} {_quoted(str(value))}\n" for name, value in overrides.items()
-    )
-    (folder / CONFIG_NAME).write_text(f"{text}\n{added}", errors="surrogateescape")
+    (folder / CONFIG_NAME).write_text(text)
     return folder
 
 
-def _config_text(path: Path, folder: Path, including: tuple[Path, ...] = ()) -> str:
+def config_text(config: Path, overrides: Mapping[str, object]) -> str:
     """With its includes in place, since one of them may be named as the file that we write."""
-    if path in including:
-        raise MachineError(f"{path} includes itself")
-    try:
-        text = re.sub(r"#.*", "", path.read_text(errors="surrogateescape"))
-    except OSError as error:
-        raise MachineError(f"cannot read the config {path}: {error.strerror}") from None
-    return re.sub(
-        r'(?<!\S)-config\s+(?:"(.*?)"|(\S+))',
-        lambda found: _config_text(folder / (found[1] or found[2]), folder, (*including, path)),
-        text,
+    settings = [(each.key, each.value) for each in read_options(config)]
+    settings += [(f"-{name.removeprefix('-')}", str(value)) for name, value in overrides.items()]
+    return "".join(
+        f'{name} "{value}"\n' if " " in value else f"{name} {value}\n" for name, value in settings
     )
-
-
-def _quoted(value: str) -> str:
-    return value if re.fullmatch(r"\S+", value) else f'"{value}"'
 
 
 def _entries(folder: Path) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""Profile, synthesize, simulate, score and shrink.
+"""The calls that make a proxy: profile, synthesize and shrink.
 
 `input` is a `.cu`, `.c` or `.cpp` program, or a built one, and `args` are its own arguments.
 `flags` go to nvcc, and `nvcc` chooses another than the wheel's. The program prints to `stdout`,
@@ -21,18 +21,19 @@ from synth.profile.file import load_profile, profile_text
 from synth.profile.profiler import Profiler
 from synth.profile.schema import Profile
 from synth.proxy.emit import register_counter
-from synth.proxy.manifest import Manifest, Method, load_manifest, shortfall
+from synth.proxy.manifest import Manifest, Method, shortfall
 from synth.proxy.synthesis import Settings, synthesize_files
 from synth.timing.simulator import Simulator
 from synth.workflow import options
+from synth.workflow.comparison import compare, simulate_proxy
 from synth.workflow.options import StrPath
+from synth.workflow.original import Original
 from synth.workflow.progress import OnProgress, stage
 from synth.workflow.results import Profiled, Scored, Simulated, Synthesized
 from synth.workflow.running import Finished, Invocation, replay, run_program
-from synth.workflow.scoring import compare, simulate_proxy
-from synth.workflow.tally import Tally
+from synth.workflow.tally import Latency, Tally
 
-DEFAULT_GPU = "rtx2060"
+DEFAULT_GPU = options.DEFAULT_GPU
 DEFAULT_MAX_ERROR = 0.02
 
 
@@ -51,7 +52,7 @@ def profile(
     path = Path(output) if output else None
     if path:
         options.check_file(path, Path(input))
-    invocation = _invocation(input, args, flags, nvcc, stdout)
+    invocation = options.invocation(input, args, flags, nvcc, stdout)
     with _profiled(invocation, options.machine(gpu), on_progress) as (made, finished):
         if path:
             write_whole({path: profile_text(made)})
@@ -80,7 +81,9 @@ def synthesize(
     settings, folder = options.settings(method, max_error, trip_factor), Path(output)
     options.check_folder(folder)
     loaded = profile if isinstance(profile, Profile) else load_profile(Path(profile))
-    manifest, files = _proxy(loaded, options.machine(gpu), settings, _toolkit(nvcc), on_progress)
+    manifest, files = _proxy(
+        loaded, options.machine(gpu), settings, options.toolkit(nvcc), on_progress
+    )
     write_whole({folder / name: text for name, text in files.items()})
     why = shortfall(manifest.cut_error, max_error, manifest.instruction_reduction)
     return Synthesized(
@@ -91,52 +94,6 @@ def synthesize(
         shortfall=why,
         manifest=manifest,
     )
-
-
-def simulate(
-    input: StrPath,
-    *,
-    args: Sequence[str] = (),
-    gpu: StrPath | Gpu = DEFAULT_GPU,
-    flags: Sequence[str] = (),
-    nvcc: StrPath | None = None,
-    stdout: TextIO | None = None,
-    on_progress: OnProgress | None = None,
-) -> Simulated:
-    """Runs the program on the built-in cycle-level simulator."""
-    machine = options.machine(gpu)
-    tally = Tally(machine)
-    simulator = Simulator(machine, stage(on_progress, "Simulating"), tally.add)
-    invocation = _invocation(input, args, flags, nvcc, stdout)
-    with run_program(invocation, machine, simulator) as finished:
-        return tally.result(finished.notes)
-
-
-def score(
-    input: StrPath,
-    proxy: StrPath,
-    *,
-    args: Sequence[str] = (),
-    gpu: StrPath | Gpu = DEFAULT_GPU,
-    flags: Sequence[str] = (),
-    nvcc: StrPath | None = None,
-    stdout: TextIO | None = None,
-    on_progress: OnProgress | None = None,
-) -> Scored:
-    """Simulates the program and the proxy in the folder `proxy`, and compares them."""
-    folder, machine = Path(proxy), options.machine(gpu)
-    manifest = load_manifest(folder)
-    measured = simulate_proxy(folder / "proxy.cu", manifest, machine, _toolkit(nvcc), on_progress)
-    original = simulate(
-        input,
-        args=args,
-        gpu=machine,
-        flags=flags,
-        nvcc=nvcc,
-        stdout=stdout,
-        on_progress=on_progress,
-    )
-    return compare(original, *measured, manifest, folder)
 
 
 def shrink(
@@ -156,7 +113,7 @@ def shrink(
     """Writes the program's profile and a proxy to the folder `output`, and scores the proxy."""
     settings, folder = options.settings(method, max_error, trip_factor), Path(output)
     options.check_folder(folder)
-    machine, invocation = options.machine(gpu), _invocation(input, args, flags, nvcc, stdout)
+    machine, invocation = options.machine(gpu), options.invocation(input, args, flags, nvcc, stdout)
     with (
         _profiled(invocation, machine, on_progress) as (made, finished),
         _simulating(finished, machine, made.thread_instructions, on_progress) as original,
@@ -165,24 +122,12 @@ def shrink(
         manifest, files = _proxy(made, machine, settings, invocation.toolkit, on_progress)
         source = Path(scratch, "proxy.cu")
         write_whole({source: files[source.name]})
-        measured = simulate_proxy(source, manifest, machine, invocation.toolkit, on_progress)
+        measured = simulate_proxy(
+            source, Original.of(manifest, made), machine, invocation.toolkit, on_progress
+        )
         scored = compare(original.result(), *measured, manifest, folder)
     write_whole({folder / name: text for name, text in files.items()})
     return scored
-
-
-def _toolkit(nvcc: StrPath | None) -> Toolkit:
-    return Toolkit.find(Path(nvcc) if nvcc else None)
-
-
-def _invocation(
-    input: StrPath,
-    args: Sequence[str],
-    flags: Sequence[str],
-    nvcc: StrPath | None,
-    stdout: TextIO | None,
-) -> Invocation:
-    return Invocation(Path(input), tuple(map(str, args)), flags, _toolkit(nvcc), stdout)
 
 
 @contextlib.contextmanager
@@ -218,9 +163,9 @@ def _simulating(
         advance(instructions)
 
     def run() -> Simulated:
-        tally = Tally(gpu)
+        tally = Tally(Latency(gpu.launch_latency_cycles))
         replay(finished.recording, gpu, Simulator(gpu, progress, tally.add))
-        return tally.result(finished.notes)
+        return Simulated(**dict(tally.totals()), gpu=gpu.name, notes=finished.notes)
 
     with ThreadPoolExecutor(1) as pool:
         try:

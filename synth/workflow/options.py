@@ -2,14 +2,34 @@
 
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TextIO
 
 from synth.errors import OutputError, UsageError
+from synth.frontend import Toolkit
 from synth.gpus import Gpu, load_gpu
 from synth.proxy.manifest import FILE_NAME, Method
 from synth.proxy.synthesis import Settings
+from synth.workflow.running import Invocation
 
 type StrPath = str | os.PathLike[str]
+
+DEFAULT_GPU = "rtx2060"
+
+
+def toolkit(nvcc: StrPath | None) -> Toolkit:
+    return Toolkit.find(Path(nvcc) if nvcc else None)
+
+
+def invocation(
+    input: StrPath,
+    args: Sequence[str],
+    flags: Sequence[str],
+    nvcc: StrPath | None,
+    stdout: TextIO | None,
+) -> Invocation:
+    return Invocation(Path(input), tuple(map(str, args)), flags, toolkit(nvcc), stdout)
 
 
 def machine(gpu: StrPath | Gpu) -> Gpu:

@@ -1,59 +1,91 @@
-"""Sums simulated launches as they end, so that memory does not grow with their number."""
+"""Sums launches as they end, each with a weight, so that memory does not grow with their number."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
-from synth.gpus import Gpu
-from synth.timing.results import LaunchTiming
-from synth.workflow.results import Simulated, Timing
+from synth.workflow.results import Timing, Totals
+lazy from synth.external.log_report import LoggedLaunch
+lazy from synth.timing.results import LaunchTiming
+
+type Measured = LaunchTiming | LoggedLaunch
 
 _SUMMED = (
     "cycles thread_instructions warp_instructions "
-    "l1_accesses l1_misses l2_accesses l2_misses dram_reads dram_writes"
+    "l1_accesses l1_misses l2_accesses l2_misses dram_reads dram_writes dram_activations"
 )
 
 
-class _Sums:
+class Latency(NamedTuple):
+    per_launch: int
+    per_block: int = 0
+
+
+class Sums:
     def __init__(self) -> None:
-        self.counts = dict.fromkeys(_SUMMED.split(), 0)
-        self.stalls: dict[str, int] = defaultdict(int)
-        self.launches = 0
-        self.occupied_cycles = self.full_warp_instructions = 0.0
+        self.counts = dict.fromkeys(_SUMMED.split(), 0.0)
+        self.stalls: dict[str, float] = defaultdict(float)
+        self.launches = self.blocks = 0.0
+        self._occupancy, self._simt_efficiency = _Mean(), _Mean()
 
-    def add(self, launch: LaunchTiming) -> None:
+    def add(self, launch: Measured, weight: float = 1) -> None:
         for name in self.counts:
-            self.counts[name] += getattr(launch, name)
+            self.counts[name] += weight * getattr(launch, name)
         for cause, cycles in launch.stalls.items():
-            self.stalls[cause] += cycles
-        self.launches += 1
-        self.occupied_cycles += launch.occupancy * launch.cycles
-        self.full_warp_instructions += launch.simt_efficiency * launch.warp_instructions
+            self.stalls[cause] += weight * cycles
+        # Only a log has these, and only a log's machine can charge for blocks.
+        self.launches += weight * len(getattr(launch, "kernels", [launch.kernel]))
+        self.blocks += weight * getattr(launch, "blocks", 0)
+        if launch.occupancy is not None:
+            self._occupancy.add(launch.occupancy, weight * launch.cycles)
+        self._simt_efficiency.add(launch.simt_efficiency, weight * launch.warp_instructions)
 
-    def fields(self, gpu: Gpu) -> dict[str, Any]:
-        cycles, instructions = self.counts["cycles"], self.counts["thread_instructions"]
-        with_latency = cycles + self.launches * gpu.launch_latency_cycles
-        return self.counts | {
-            "launches": self.launches,
-            "cycles_with_launch_latency": with_latency,
-            "ipc": instructions / cycles,
-            "ipc_with_launch_latency": instructions / with_latency,
-            "occupancy": self.occupied_cycles / cycles,
-            "simt_efficiency": self.full_warp_instructions / self.counts["warp_instructions"],
-            "stalls": self.stalls,
+    def fields(self, latency: Latency) -> dict[str, Any]:
+        """Those of a `Timing`. A negative weight can carry a small count below zero."""
+        counts = {name: max(round(count), 0) for name, count in self.counts.items()}
+        rates = {}
+        for level in ("l1", "l2"):
+            accesses = counts[f"{level}_accesses"]
+            misses = counts[f"{level}_misses"] = min(counts[f"{level}_misses"], accesses)
+            rates[f"{level}_hit_rate"] = 1 - misses / accesses if accesses else None
+        cycles, instructions = counts["cycles"], counts["thread_instructions"]
+        launches = round(self.launches)
+        waiting = launches * latency.per_launch + round(self.blocks) * latency.per_block
+        return {
+            **counts,
+            **rates,
+            "launches": launches,
+            "cycles_with_launch_latency": cycles + waiting,
+            "ipc": instructions / cycles if cycles else 0,
+            "ipc_with_launch_latency": instructions / (cycles + waiting) if cycles else 0,
+            "occupancy": self._occupancy.fraction,
+            "simt_efficiency": self._simt_efficiency.fraction or 0,
+            "stalls": {cause: max(round(count), 0) for cause, count in self.stalls.items()},
         }
 
 
+class _Mean:
+    def __init__(self) -> None:
+        self._total = self._weight = 0.0
+
+    def add(self, value: float, weight: float) -> None:
+        self._total += value * weight
+        self._weight += weight
+
+    @property
+    def fraction(self) -> float | None:
+        return min(max(self._total / self._weight, 0), 1) if self._weight > 0 else None
+
+
 class Tally:
-    def __init__(self, gpu: Gpu) -> None:
-        self._gpu = gpu
-        self._all = _Sums()
-        self._kernels: dict[str, _Sums] = defaultdict(_Sums)
+    def __init__(self, latency: Latency) -> None:
+        self.latency = latency
+        self.whole = Sums()
+        self.kernels: dict[str, Sums] = defaultdict(Sums)
 
-    def add(self, launch: LaunchTiming) -> None:
-        self._all.add(launch)
-        self._kernels[launch.kernel].add(launch)
+    def add(self, launch: Measured, weight: float = 1, kernel: str | None = None) -> None:
+        self.whole.add(launch, weight)
+        self.kernels[kernel or launch.kernel].add(launch, weight)
 
-    def result(self, notes: tuple[str, ...] = ()) -> Simulated:
-        gpu = self._gpu
-        kernels = {name: Timing(**sums.fields(gpu)) for name, sums in self._kernels.items()}
-        return Simulated(gpu=gpu.name, kernels=kernels, notes=notes, **self._all.fields(gpu))
+    def totals(self) -> Totals:
+        kernels = {name: Timing(**sums.fields(self.latency)) for name, sums in self.kernels.items()}
+        return Totals(kernels=kernels, **self.whole.fields(self.latency))

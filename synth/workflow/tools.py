@@ -1,19 +1,19 @@
 """The calls that run no kernel: show, cc and doctor. They start without the emulator."""
 
-import ctypes
-import functools
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import Field
 
-from synth.errors import UsageError
+from synth.errors import ToolError, UsageError
 from synth.profile.file import load_profile
 from synth.profile.schema import KernelProfile, Profile
 from synth.proxy.manifest import Manifest, load_manifest
+from synth.workflow.kernel_names import kernels_named, signature
+from synth.workflow.kernel_names import source_name as source_name
 from synth.workflow.results import Result
 lazy from synth import frontend
+lazy from synth.external.gpgpusim import GpgpuSim
 lazy from synth.gpus import Gpu, load_gpu
 lazy from synth.workflow.options import StrPath
 
@@ -106,8 +106,26 @@ def cc(
 def doctor(*, nvcc: StrPath | None = None) -> Diagnosed:
     """What is installed, what is missing, and how to get it."""
     found = frontend.checks(Path(nvcc) if nvcc else None)
-    checks = tuple(Prerequisite.model_validate(each, from_attributes=True) for each in found)
-    return Diagnosed(ok=all(each.found for each in checks if each.required), checks=checks)
+    checks = [Prerequisite.model_validate(each, from_attributes=True) for each in found]
+    ok = all(each.found for each in checks if each.required)
+    return Diagnosed(ok=ok, checks=(*checks, _gpgpusim()))
+
+
+def _gpgpusim() -> Prerequisite:
+    try:
+        found = GpgpuSim.find()
+        version, detail = found.version, f"{found.runtime}, with {found.toolkit.name}"
+    except ToolError as error:
+        found, version, detail = None, None, str(error)
+    return Prerequisite(
+        name="GPGPU-Sim",
+        required=False,
+        found=found is not None,
+        version=version,
+        detail=detail,
+        purpose="judges proxies",
+        remedy="build it, then set GPGPUSIM_ROOT and CUDA_INSTALL_PATH",
+    )
 
 
 def _shown(
@@ -148,32 +166,10 @@ def _shown_kernel(kernel: KernelProfile, stratum: int | None) -> ShownKernel:
 def _named(kernels: Sequence[KernelProfile], name: str | None) -> Sequence[KernelProfile]:
     if name is None:
         return kernels
-    exact = [each for each in kernels if name in (each.name, source_name(each.name))]
-    if matches := exact or [each for each in kernels if name in signature(each.name)]:
-        return matches
+    if matches := kernels_named([each.name for each in kernels], name):
+        return [each for each in kernels if each.name in matches]
     raise UsageError(f"no kernel is named `{name}`; the profile has {_names(kernels)}")
 
 
 def _names(kernels: Sequence[KernelProfile]) -> str:
     return ", ".join(source_name(each.name) for each in kernels)
-
-
-@functools.cache
-def signature(symbol: str) -> str:
-    """What c++filt prints, from the library behind it, so that `show` needs no compiler."""
-    # An `extern "C"` kernel named `f` would be read as the type float.
-    if not symbol.startswith("_Z"):
-        return symbol
-    library = ctypes.CDLL("libstdc++.so.6")
-    demangle = library["__cxa_demangle"]
-    demangle.restype = ctypes.POINTER(ctypes.c_char)
-    if not (text := demangle(symbol.encode(), None, None, None)):
-        return symbol
-    demangled = ctypes.string_at(text).decode()
-    library.free(text)
-    return demangled
-
-
-def source_name(symbol: str) -> str:
-    """The signature without its result and parameters."""
-    return re.sub(r"^void |\((?:[^()]|\([^()]*\))*\)$", "", signature(symbol))
