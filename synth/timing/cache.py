@@ -31,26 +31,26 @@ def _place_of(words: int, groups: int, mask: int, value: int) -> int:
     for group in range(groups):
         equal = equal_words((words + group * GROUP_BYTES, mask, value))
         found, first = (equal, group * WORDS) if equal else (found, first)
-    return first + trailing_zeros(found) if found else NO_LINE
+    return first + trailing_zeros(found) | -(found == 0)
 
 
 @inlined
 def find(cache: Record, set_index: int, tag: int) -> int:
     first = set_index * cache.stride
     way = _place_of(address_of(half_at(cache.tags, first)), cache.groups, _ALL_BITS, tag)
-    return NO_LINE if way == NO_LINE else first + way
-
-
-@inlined
-def expect(cache: Record, set_index: int) -> None:
-    """Brings a set into the host's cache."""
-    prefetch(address_of(half_at(cache.tags, set_index * cache.stride)))
-    prefetch(address_of(half_at(cache.ranks, set_index * cache.stride)))
+    return first + way | way >> 63
 
 
 @inlined
 def sector_of(cache: Record, line: int, sector: int) -> Record:
     return word_at(cache.sectors, line * SECTORS_PER_LINE + (sector & 3))
+
+
+@inlined
+def expect(cache: Record, set_index: int, tag: int) -> None:
+    """Brings what a look-up will read into the host's cache."""
+    prefetch(address_of(half_at(cache.ranks, set_index * cache.stride)))
+    prefetch(address_of(sector_of(cache, find(cache, set_index, tag), 0)))
 
 
 @internal

@@ -65,7 +65,7 @@ def _exchange(machine: Record, memory: Record) -> bool:
             move_all(link.replies.packets, sm.replies)
             sm.port_room = machine.port_packets - link.unrouted.count - link.requests.packets.count
             is_alive |= sm.unanswered > 0 or min(sm.dispatch_due, sm.lookup_due) < NEVER
-            is_alive |= next_issue(machine, sm) < UNKNOWN
+            is_alive |= next_issue(machine, sm, 0) < UNKNOWN
     return is_alive
 
 

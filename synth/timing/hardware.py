@@ -67,6 +67,7 @@ class Hardware:
         assign(self.machine, memory=self.memory.address, sms=self._sms.ctypes.data)
         assign(self.machine, sm_count=sm.count, threads=sm.count * sm.max_threads)
         assign(self.machine, sub_cores_per_sm=sm.sub_cores, greedy=sm.scheduler == "gto")
+        assign(self.machine, sub_core_mask=self._sub_cores.shape[1] - 1)
         self.machine["shared_latency"] = sm.shared_latency
 
     def _build_warps(self) -> None:

@@ -342,6 +342,7 @@ MACHINE = _record(
     free_page=_ADDRESS,
     fresh_page=_ADDRESS,
     sub_cores_per_sm=_I8,
+    sub_core_mask=_I8,
     greedy=_I8,
     threads=_I8,
     shared_latency=_I8,

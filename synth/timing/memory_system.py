@@ -21,7 +21,7 @@ def _route(memory: Record, link: Record, number: int) -> None:
         if packet.sector >> 2 != tag:
             tag = packet.sector >> 2
             port, set_index = slice_and_set(memory.address_map, tag)
-            expect(slice_at(memory.slices, port).cache, set_index)
+            expect(slice_at(memory.slices, port).cache, set_index, tag)
         packet.source, packet.port, packet.place = number, port, set_index
         push(link.requests.packets, packet)
 

@@ -15,6 +15,7 @@ def new_packet(pool: Record, kind: int, sector: int) -> Record:
     else:
         packet = as_packet(pool.free)
         pool.free = packet.next
+        prefetch(pool.free)
     packet.kind = kind
     packet.sector = sector
     return packet

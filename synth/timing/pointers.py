@@ -67,5 +67,17 @@ def _prefetch(_context: Any, address: Any) -> Any:
     return numba.void(numba.int64), generate
 
 
+def _rarely(_context: Any, condition: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        bit = ir.IntType(1)
+        signature = ir.FunctionType(bit, [bit, bit])
+        function = builder.module.declare_intrinsic("llvm.expect.i1", fnty=signature)
+        return builder.call(function, [arguments[0], bit(0)])
+
+    return numba.boolean(numba.boolean), generate
+
+
+rarely = cast(Callable[[bool], bool], intrinsic(_rarely))
+"""Keeps a choice as a branch, so that the host can guess it and run on."""
 address_of = cast(Callable[[Record], int], intrinsic(_address_of))
 prefetch = cast(Callable[[int], None], intrinsic(_prefetch))
