@@ -1,8 +1,11 @@
 """Works out, once for each kernel, the unit, the timing and the registers of every instruction."""
 
+import re
+from collections import Counter
+
 import numpy as np
 
-from synth.gpus.machine import Operation, Units
+from synth.gpus.machine import Gpu, Operation, Units
 from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Timing, timing_class
 from synth.ptx.syntax import Instruction
@@ -26,8 +29,10 @@ _SPACES = {
 
 
 class DecodedKernel:
-    def __init__(self, kernel: Kernel, units: Units) -> None:
-        self._costs = _costs(units)
+    def __init__(self, kernel: Kernel, gpu: Gpu) -> None:
+        self._costs = _costs(gpu.units)
+        banks = max(gpu.sm.register_banks // gpu.sm.sub_cores, 1)
+        self._banks = min(banks, layout.MAX_REGISTER_BANKS)
         self._numbers = scoreboard_entries(kernel, RESERVED_REGISTERS)
         self._operands: list[int] = []
         rows = [self._decode(instruction) for instruction in kernel.body]
@@ -49,14 +54,13 @@ class DecodedKernel:
         operands += [WHOLE_WARP_REGISTER] * (layout.USUAL_OPERANDS - count)
         offset = len(self._operands) * layout.OPERAND.itemsize
         self._operands += operands
-        guard = {instruction.guard.name} if instruction.guard else set()
         return {
             "unit": unit,
             "kind": _kind(instruction, timing),
             "space": _SPACES.get(instruction.space or "", layout.CONSTANT_SPACE),
             "has_addresses": instruction.accesses_memory,
             "word_bytes": instruction.types[-1].bits // 8 if instruction.access_bytes else 0,
-            "collect_cycles": bool(set(instruction.reads) - guard),
+            **self._bank_use(instruction),
             "latency": operation.latency,
             "interval": operation.interval,
             "results": len(results),
@@ -68,6 +72,23 @@ class DecodedKernel:
             "operand_count": count,
             "operands": offset,
         }
+
+    def _bank_use(self, instruction: Instruction) -> dict[str, int | list[int]]:
+        guard = instruction.guard and instruction.guard.name
+        reads = Counter(
+            self._bank(name) for name in dict.fromkeys(instruction.reads) if name != guard
+        )
+        busiest = (reads.most_common() + [(0, 0)] * layout.BANKS_READ)[: layout.BANKS_READ]
+        return {
+            "result_bank": self._bank(instruction.writes[0]) if instruction.writes else 0,
+            "banks": [bank for bank, _ in busiest],
+            "bank_reads": [count for _, count in busiest],
+        }
+
+    def _bank(self, register: str) -> int:
+        """As in GPGPU-Sim, the number in a PTX register's name chooses its bank."""
+        number = re.search(r"\d+", register)
+        return int(number[0]) % self._banks if number else 0
 
 
 def _kind(instruction: Instruction, timing: Timing) -> int:

@@ -23,6 +23,8 @@ MAX_DRAM_BANKS = 32
 MAX_BANK_GROUPS = 8
 ACCESS_QUEUE = 32
 USUAL_OPERANDS = 4
+MAX_REGISTER_BANKS = 16
+BANKS_READ = 2
 
 # One access waits at the load/store unit's door, and two hold the collectors.
 MAX_WAITING_ACCESSES = 3
@@ -85,7 +87,9 @@ INSTRUCTION = _whole_lines(
     space=_I1,
     has_addresses=_I1,
     word_bytes=_I1,
-    collect_cycles=_I1,
+    result_bank=_I1,
+    banks=(_I1, BANKS_READ),  # those of the register file that it reads most
+    bank_reads=(_I1, BANKS_READ),
     latency=_I2,
     interval=_I2,
     results=_I2,  # the first operands are the results
@@ -144,6 +148,7 @@ SUB_CORE = _whole_lines(
     first_collector_free=_I8,
     second_collector_free=_I8,
     waiting_accesses=_I8,
+    bank_free=(_I8, MAX_REGISTER_BANKS),  # half cycles
     port_free=(_I8, UNITS),  # moments
     pipelines=(PIPELINE, UNITS),
 )

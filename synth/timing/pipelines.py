@@ -5,12 +5,28 @@ Nothing later can delay an instruction in them, so its whole path is worked out 
 
 from synth.jit import Record, inlined
 from synth.timing import seats
-from synth.timing.layout import MEMORY_UNIT
+from synth.timing.layout import BANKS_READ, MAX_REGISTER_BANKS, MEMORY_UNIT
 from synth.timing.moments import DEPENDENCY, MEMORY_BUSY, UNIT_BUSY, moment
 from synth.timing.scoreboard import set_results
 
 _WRITEBACK_CYCLES = 2
 _TRACKED_CYCLES = 63
+_BANK_MASK = MAX_REGISTER_BANKS - 1
+
+
+@inlined
+def _read_registers(sub_core: Record, instruction: Record, entered: int) -> int:
+    """A bank gives or takes two registers a cycle, so its time is in half cycles.
+
+    The result is written later, but takes its turn now, which loads the bank as much.
+    """
+    last = first = 2 * entered + 1
+    for place in range(BANKS_READ):
+        bank, reads = instruction.banks[place] & _BANK_MASK, instruction.bank_reads[place]
+        free = sub_core.bank_free[bank] = max(sub_core.bank_free[bank], first) + reads
+        last = max(last, free if reads else 0)
+    sub_core.bank_free[instruction.result_bank & _BANK_MASK] += instruction.results
+    return last >> 1
 
 
 @inlined
@@ -22,7 +38,8 @@ def collect_operands(sm: Record, sub_core: Record, instruction: Record, issued: 
     sm.last_collected[unit] = entered
     cause = MEMORY_BUSY if unit == MEMORY_UNIT else UNIT_BUSY
     seats.hold_port(sub_core, unit, moment(entered, cause))
-    left: int = max(entered + instruction.collect_cycles, sub_core.pipelines[unit].last_start)
+    collected = _read_registers(sub_core, instruction, entered)
+    left: int = max(collected, sub_core.pipelines[unit].last_start)
     sub_core.first_collector_free = min(left, sub_core.second_collector_free)
     sub_core.second_collector_free = max(left, sub_core.second_collector_free)
     return left + 1

@@ -47,7 +47,7 @@ class Simulator:
     def launch(self, launch: Launch) -> None:
         kernel = launch.program.kernel
         if kernel not in self._decoded:
-            self._decoded[kernel] = DecodedKernel(kernel, self.gpu.units)
+            self._decoded[kernel] = DecodedKernel(kernel, self.gpu)
         decoded = self._decoded[kernel]
         self._configure(launch, decoded)
         started = int(self._hardware.memory.record["now"])
