@@ -13,10 +13,12 @@ from synth.timing.vectors import GROUP_BYTES, WORDS, equal_words, least_word
 NO_LINE = -1
 WHOLE_SECTOR = 0xFFFF_FFFF
 
-# A sector's word. The rest of it holds, if the sector is valid, the cycle from which it is; if it
-# is awaited, the packet that fetches it; and otherwise a bit for each byte that has been written.
+# A sector's word. If the sector is valid, the rest holds the cycle of its fill and how many reads
+# wait for that; if it is awaited, the packet that fetches it; else a bit for each byte written.
 DIRTY, AWAITED, VALID = 1 << 62, 1 << 61, 1 << 60
 REST = VALID - 1
+ONE_WAITER = 1 << 48
+CYCLE = ONE_WAITER - 1
 
 # A rank holds whether the line is dirty, how many fills it awaits, and when it was last used.
 _DIRTY_SHIFT = 31
@@ -128,8 +130,14 @@ def replace(cache: Record, line: int, tag: int) -> None:
 
 
 @inlined
+def waiters(word: int) -> int:
+    count: int = (word & REST) // ONE_WAITER if word & VALID else as_packet(word & REST).merged
+    return count
+
+
+@inlined
 def can_merge(cache: Record, word: int) -> bool:
-    return bool(as_packet(word & REST).merged < cache.max_merged)
+    return bool(waiters(word) < cache.max_merged)
 
 
 @inlined
@@ -155,7 +163,7 @@ def reserve(cache: Record, line: int, fetch: Record) -> None:
 def fill(cache: Record, fetch: Record, cycle: int) -> None:
     """The sector is valid from this cycle. Until `release`, its line cannot be evicted."""
     word = sector_of(cache, int64(fetch.line), fetch.sector)
-    word.value = word.value & DIRTY | VALID | cycle
+    word.value = word.value & DIRTY | VALID | int64(fetch.merged) * ONE_WAITER | cycle
     cache.fills += 1
 
 
@@ -168,4 +176,5 @@ def release(cache: Record, line: int) -> None:
 def invalidate(cache: Record, line: int, sector: int, cycle: int) -> None:
     """A fetch that is under way at this cycle goes on."""
     word = sector_of(cache, line, sector).value & ~DIRTY
-    set_clean(cache, line, sector, word if word > VALID | cycle else 0)
+    is_coming = word & AWAITED or (word & VALID and word & CYCLE > cycle)
+    set_clean(cache, line, sector, word if is_coming else 0)

@@ -9,7 +9,7 @@ from numba import int64
 
 from synth.jit import Record, inlined, internal
 from synth.timing import cache
-from synth.timing.cache import AWAITED, NO_LINE, REST, VALID
+from synth.timing.cache import AWAITED, CYCLE, NO_LINE, ONE_WAITER, REST, VALID
 from synth.timing.layout import (
     MAX_L1_BANKS,
     READ,
@@ -119,19 +119,20 @@ def _look_up(machine: Record, sm: Record, bank: Record, cycle: int) -> bool:
     word = 0 if line == NO_LINE else cache.sector_of(sm.l1, line, packet.sector).value
     if packet.kind == WRITE or not word & (VALID | AWAITED):
         return _miss(machine, sm, bank, packet, cycle)
-    if word & VALID:
-        filled = word & REST
-        if bank.could_not_merge and cycle < filled:
-            bank.due = filled
-            return False
-        arrival = cycle if cycle >= filled else filled + _WRITEBACK_CYCLES
-        _deliver(machine, pop(bank.sectors), arrival)
-    elif cache.can_merge(sm.l1, word):
+    if word & VALID and cycle >= word & CYCLE:
+        _deliver(machine, pop(bank.sectors), cycle)
+    elif not cache.can_merge(sm.l1, word):
+        bank.due = word & CYCLE if word & VALID else NEVER
+        return False
+    elif word & VALID:
+        # Its fill has been taken in ahead of time, so it joins the write-backs late.
+        cache.sector_of(sm.l1, line, packet.sector).value += ONE_WAITER
+        sm.last_writeback += 1
+        written = (word & CYCLE) + _WRITEBACK_CYCLES + cache.waiters(word) + 1
+        _deliver(machine, pop(bank.sectors), written)
+    else:
         packet.ready = cycle
         merge(as_packet(word & REST), pop(bank.sectors))
-    else:
-        bank.due, bank.could_not_merge = NEVER, True
-        return False
     cache.touch(sm.l1, line)
     return True
 
@@ -167,7 +168,7 @@ def run_banks(machine: Record, sm: Record) -> None:
             machine.counters.l1_accesses += 1
             left = bank.entered - bank.sectors.count - 1
             word_at(bank.lookups, left & machine.l1_history_mask).value = bank.last_lookup = cycle
-            bank.needs_miss_queue = bank.needs_fetch = bank.could_not_merge = 0
+            bank.needs_miss_queue = bank.needs_fetch = 0
             _schedule(bank)
 
 

@@ -132,6 +132,6 @@ def fill_from_host(memory_address: int, first_sector: int, end_sector: int) -> N
             line = cache.victim(tags, set_index)
             cache.replace(tags, line, tag)
         for sector in range(max(tag << 2, first_sector), min((tag + 1) << 2, end_sector)):
-            if cache.sector_of(tags, line, sector).value != VALID:
+            if cache.sector_of(tags, line, sector).value & ~REST != VALID:
                 cache.set_clean(tags, line, sector, VALID)
                 cache.touch(tags, line)

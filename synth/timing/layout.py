@@ -167,7 +167,6 @@ L1_BANK = _record(
     due=_I8,  # the cycle of its next look-up, or NEVER
     needs_miss_queue=_I8,  # these two are all ones when that look-up is known to need one
     needs_fetch=_I8,
-    could_not_merge=_I8,
     sectors=QUEUE,
     entered=_I8,
     last_entry=_I8,

@@ -1,6 +1,8 @@
 """The engine that runs each launch on the simulated machine, and keeps its timings."""
 
+import itertools
 from collections.abc import Callable
+from contextlib import nullcontext
 from weakref import WeakKeyDictionary
 
 from synth.emulator.device import Launch, Progress
@@ -9,6 +11,7 @@ from synth.gpus.machine import SECTOR_BYTES, WARP_SIZE
 from synth.jit import Array
 from synth.ptx.kernel import Kernel
 from synth.timing import clock
+from synth.timing.assistant import Assistant
 from synth.timing.decoder import DecodedKernel
 from synth.timing.hardware import Hardware
 from synth.timing.l2 import fill_from_host
@@ -16,7 +19,8 @@ from synth.timing.moments import STALL_CAUSES
 from synth.timing.results import LaunchTiming
 from synth.timing.slots import Slots
 
-_WARP_INSTRUCTIONS_PER_PAUSE = 2_000_000
+_WARP_INSTRUCTIONS_PER_PAUSE = 200_000
+_PAUSES_PER_WATCH = 10
 
 
 class Simulator:
@@ -25,12 +29,15 @@ class Simulator:
         gpu: Gpu,
         progress: Progress | None = None,
         on_launch: Callable[[LaunchTiming], None] | None = None,
+        threads: int = 1,
     ) -> None:
-        """Timings are kept in `launches`, unless `on_launch` takes them."""
+        """Timings are kept in `launches`, unless `on_launch` takes them. They are the same with
+        one thread as with two."""
         self.gpu = gpu
         self.launches: list[LaunchTiming] = []
         self._on_launch = on_launch or self.launches.append
         self._progress = progress
+        self._assistant = Assistant() if threads > 1 else None
         self._hardware = Hardware(gpu)
         self._decoded: WeakKeyDictionary[Kernel, DecodedKernel] = WeakKeyDictionary()
 
@@ -75,16 +82,18 @@ class Simulator:
     def _run(self, launch: Launch, executed: Array) -> None:
         grid, counters = self._hardware.machine["grid"], self._hardware.machine["counters"]
         slots = Slots(launch, grid, int(grid["blocks_per_sm"]) * self.gpu.sm.count)
-        outcome, reported = clock.PAUSED, 0
+        outcome, reported, memory = clock.PAUSED, 0, self._hardware.memory
+        pauses = itertools.count(1)
         while outcome != clock.FINISHED:
             grid["pause_at"] = counters["warp_instructions"] + _WARP_INSTRUCTIONS_PER_PAUSE
-            outcome = clock.run(self._hardware.address)
+            with self._assistant.helping(memory) if self._assistant else nullcontext():
+                outcome = clock.run(self._hardware.address)
             slots.raise_any_fault()
             if outcome == clock.NEEDS_SLOTS:
                 slots.add_the_rest()
             elif outcome == clock.STUCK:
                 slots.raise_deadlock()
-            elif outcome == clock.PAUSED:
+            elif outcome == clock.PAUSED and next(pauses) % _PAUSES_PER_WATCH == 0:
                 slots.watch()
             if self._progress:
                 total = int(executed.sum())
