@@ -15,7 +15,8 @@ from synth.proxy.script import Script
 from synth.ptx.meanings.addresses import WINDOWS
 from synth.rendering import render
 
-_FILES = ("proxy.cu", "proxy.cl", "proxy_host.c", "Makefile", "README.md")
+_FILES = ("proxy.cu", "proxy.cl", "proxy_host.c", "Makefile", "README.md", "define-proxy.yml")
+_APP_PROGRAM_CHARACTERS = 32
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ def emit(
     major, minor = gpu.compute_capability
     values = {
         "header": Header(_inert(header.id), _inert(header.program), header.thread_instructions),
+        "app": _app_name(header),
         "arena_bytes": round_up(max(script.arena_bytes, 1), ALIGNMENT),
         "capability": 10 * major + minor,
         "symbols": symbols,
@@ -45,6 +47,12 @@ def emit(
         "addresses": WINDOWS | {"const": CONSTANT_ADDRESS, "arena": HEAP_START},
     }
     return {name: render(f"proxy/{name}.j2", **values) for name in _FILES}
+
+
+def _app_name(header: Header) -> str:
+    """Accel-Sim's scripts tell apps apart by this, and put it in paths and shell commands."""
+    name = f"proxy_{header.program[:_APP_PROGRAM_CHARACTERS]}_{header.id}"
+    return re.sub(r"[^A-Za-z0-9]", "_", name)
 
 
 def _inert(text: str) -> str:
