@@ -19,7 +19,6 @@ from synth.external.accelsim.writer import TraceWriter
 from synth.gpus import blocks_per_sm
 from synth.proxy.emit import parse_output
 from synth.proxy.script import Script
-from synth.workflow.tracing import trace
 from tests.external import test_accelsim_traces as kernels
 from tests.external.trace_reader import read_trace
 from tests.proxy import test_emit_forms as forms
@@ -75,11 +74,11 @@ def environment(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def proxies(tmp_path_factory):
-    folders = {name: tmp_path_factory.mktemp(name) for name in SIZES}
-    for name, folder in folders.items():
-        synth.shrink(WORKLOADS / f"{name}.cu", folder, args=[str(SIZES[name])])
-        trace(folder)
-    return folders
+    root, scores = tmp_path_factory.mktemp("proxies"), []
+    for name, size in SIZES.items():
+        scores.append(synth.shrink(WORKLOADS / f"{name}.cu", root / name, args=[str(size)]))
+        synth.trace(root / name)
+    return scores
 
 
 def run(environment, folder, *command):
@@ -107,6 +106,15 @@ def check_counts(log, traces):
     assert "exit detected" in log
     assert counted(log) == [each.thread_instructions for each in written]
     assert counted(log, "gpgpu_n_tot_w_icount")[-1] == sum(len(each.lines) for each in written)
+
+
+def check_estimates(proxies, tree):
+    """The whole tree is read, and each estimate is near the built-in simulator's."""
+    estimated = synth.estimate(proxies[0].folder.parent, tree)
+    assert not estimated.refused and not estimated.skipped
+    assert {each.program: each.cycles for each in estimated.runs} == pytest.approx(
+        {each.manifest.program: each.estimated_cycles for each in proxies}, rel=0.25
+    )
 
 
 def launch_jobs(environment, folders, target, tree, *options):
@@ -153,7 +161,7 @@ def test_occupancy_is_the_proxys(environment, tmp_path, registers, dynamic_bytes
 
 
 def test_three_proxies_run_as_ptx_jobs(environment, proxies, tmp_path):
-    folders = list(proxies.values())[:3]
+    folders = [each.folder for each in proxies[:3]]
     logs = launch_jobs(environment, folders, "accelsim", tmp_path, "-C", "RTX2060-PTX")
     for folder, log in zip(folders, logs, strict=True):
         assert "PASSED\n" in log
@@ -161,10 +169,13 @@ def test_three_proxies_run_as_ptx_jobs(environment, proxies, tmp_path):
         assert counted(log) == pytest.approx(
             [each.thread_instructions for each in read_trace(folder / "traces")], rel=0.01
         )
+    check_estimates(proxies[:3], tmp_path)
 
 
 def test_six_proxies_run_as_trace_jobs(environment, proxies, tmp_path):
     options = "-C", "RTX2060-SASS", "-T", f"{environment['ACCELSIM_ROOT']}/../proxies/traces"
-    logs = launch_jobs(environment, list(proxies.values()), "accelsim-traces", tmp_path, *options)
-    for folder, log in zip(proxies.values(), logs, strict=True):
+    folders = [each.folder for each in proxies]
+    logs = launch_jobs(environment, folders, "accelsim-traces", tmp_path, *options)
+    for folder, log in zip(folders, logs, strict=True):
         check_counts(log, folder / "traces")
+    check_estimates(proxies, tmp_path)
