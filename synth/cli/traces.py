@@ -7,6 +7,7 @@ from typer import Argument, Option
 lazy from rich.console import Group
 
 from synth.cli import options as o
+from synth.cli.machines import chosen_gpu
 from synth.cli.outcome import Outcome
 lazy from synth.cli.progress import progress_bar
 lazy from synth.report.terminal import heading, metrics, notes, section
@@ -22,12 +23,15 @@ def trace(
         Option("-o", "--output", metavar="FOLDER", help="The trace's folder, if not DIR/traces."),
     ] = None,
     gpu: o.Gpu = o.DEFAULT_GPU,
+    settings: o.Settings = None,
     nvcc: o.Nvcc = None,
     json: o.Json = False,
 ) -> Outcome:
     """Write a proxy as an Accel-Sim trace, with no GPU."""
     with progress_bar() as on_progress:
-        result = write_trace(proxy, output, gpu=gpu, nvcc=nvcc, on_progress=on_progress)
+        result = write_trace(
+            proxy, output, gpu=chosen_gpu(gpu, settings), nvcc=nvcc, on_progress=on_progress
+        )
     return Outcome(result, lambda: _traced_view(result))
 
 
