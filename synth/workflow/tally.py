@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from synth.external.log_report import LoggedLaunch
 from synth.workflow.results import Timing, Totals
-lazy from synth.external.log_report import LoggedLaunch
 lazy from synth.timing.results import LaunchTiming
 
 type Measured = LaunchTiming | LoggedLaunch
@@ -25,6 +25,7 @@ class Sums:
         self.counts = dict.fromkeys(_SUMMED.split(), 0.0)
         self.stalls: dict[str, float] = defaultdict(float)
         self.launches = self.blocks = 0.0
+        self._overlapped = 0.0
         self._occupancy, self._simt_efficiency = _Mean(), _Mean()
 
     def add(self, launch: Measured, weight: float = 1) -> None:
@@ -32,9 +33,11 @@ class Sums:
             self.counts[name] += weight * getattr(launch, name)
         for cause, cycles in launch.stalls.items():
             self.stalls[cause] += weight * cycles
-        # Only a log has these, and only a log's machine can charge for blocks.
-        self.launches += weight * len(getattr(launch, "kernels", [launch.kernel]))
-        self.blocks += weight * getattr(launch, "blocks", 0)
+        self.launches += weight
+        if isinstance(launch, LoggedLaunch):
+            # Launches on several streams wait out their latency together.
+            self._overlapped += weight * (len(launch.kernels) - 1)
+            self.blocks += weight * launch.blocks
         if launch.occupancy is not None:
             self._occupancy.add(launch.occupancy, weight * launch.cycles)
         self._simt_efficiency.add(launch.simt_efficiency, weight * launch.warp_instructions)
@@ -48,12 +51,11 @@ class Sums:
             misses = counts[f"{level}_misses"] = min(counts[f"{level}_misses"], accesses)
             rates[f"{level}_hit_rate"] = 1 - misses / accesses if accesses else None
         cycles, instructions = counts["cycles"], counts["thread_instructions"]
-        launches = round(self.launches)
-        waiting = launches * latency.per_launch + round(self.blocks) * latency.per_block
+        waiting = round(self.launches) * latency.per_launch + round(self.blocks) * latency.per_block
         return {
             **counts,
             **rates,
-            "launches": launches,
+            "launches": round(self.launches + self._overlapped),
             "cycles_with_launch_latency": cycles + waiting,
             "ipc": instructions / cycles if cycles else 0,
             "ipc_with_launch_latency": instructions / (cycles + waiting) if cycles else 0,
