@@ -110,6 +110,8 @@ class Judge:
                 f"The proxy holds the PTX of {manifest.compiler}, and CUDA {toolkit.major} built "
                 f"the original. To compare like with like, shrink with --nvcc {toolkit.nvcc}."
             )
+        if any(len(each.kernels) > 1 for each in log.launches):
+            yield "The original's launches overlap on several streams, and a proxy's never do."
         if log.launch_latency != proxy_log.launch_latency:
             yield "The logs differ in launch latency, so compare only the figures without it."
 

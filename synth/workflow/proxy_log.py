@@ -13,6 +13,7 @@ from synth.workflow.results import Totals
 from synth.workflow.tally import Latency
 
 _WEIGHTS = "weights.txt"
+_SIZE_MARGIN = 1.5
 _OPENING = re.compile(r"proxy (\S+) stands for \d+ thread instructions")
 _TRACE_OPTION = re.compile(r"^-trace +(.*?) *# ", re.MULTILINE)
 
@@ -55,14 +56,12 @@ def _trace_driven(path: Path, commands: Path, proxies: dict[Path, Original]) -> 
         opening = _OPENING.search(text)
         original = _proxy_with(opening[1] if opening else "(unknown)", path, proxies)
         return _joined(read_log(path), text, original)
-    if (path.parent / commands).exists() and commands.is_absolute():
-        raise ForeignLogError(f"{path} is of the trace {commands}, which is not a proxy's")
     log, fits = read_log(path), []
     problem = f"{path} is of a trace, and there is no traces/{_WEIGHTS}; `synth trace` writes it"
     for folder, original in proxies.items():
         if (own := folder / "traces" / _WEIGHTS).is_file():
             try:
-                fits.append(_joined(log, "".join(log_lines(own)), original))
+                fits.append(_of_its_size(_joined(log, "".join(log_lines(own)), original)))
             except LogError as error:
                 problem = str(error)
     if len(fits) > 1:
@@ -70,6 +69,18 @@ def _trace_driven(path: Path, commands: Path, proxies: dict[Path, Original]) -> 
     if not fits:
         raise ForeignLogError(problem)
     return fits[0]
+
+
+def _of_its_size(run: ProxyLog) -> ProxyLog:
+    """A trace of the original itself has the kernels and the grids of a proxy that cuts trips."""
+    pairs = zip(run.output.launches, run.log.launches, strict=True)
+    weighted = sum(line.weight * launch.thread_instructions for line, launch in pairs)
+    if not 1 / _SIZE_MARGIN < weighted / run.output.thread_instructions < _SIZE_MARGIN:
+        raise LogError(
+            f"{run.log.path} is not of proxy {run.output.id}: with its weights, the log has "
+            f"{weighted:,.0f} thread instructions, not {run.output.thread_instructions:,}"
+        )
+    return run
 
 
 def _proxy_with(id: str, path: Path, proxies: dict[Path, Original]) -> Original:

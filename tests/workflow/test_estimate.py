@@ -85,6 +85,9 @@ def test_a_trace_driven_log_takes_its_weights_from_the_trace(folder, launches, w
     assert synth.estimate(folder, log).cycles == CYCLES
     with pytest.raises(LogError, match="times 4 launches, and the proxy has 5"):
         synth.estimate(folder, write("b.log", log_text(silent[:4], trace="kernelslist.g")))
+    uncut = [replace(each, instructions=4 * each.instructions) for each in silent]
+    with pytest.raises(LogError, match="with its weights, the log has 563,200"):
+        synth.estimate(folder, write("b.log", log_text(uncut, trace="kernelslist.g")))
     write("job/traces/weights.txt", "".join(each.before for each in launches(id="other")))
     with pytest.raises(LogError, match="another proxy"):
         synth.estimate(folder, log)
