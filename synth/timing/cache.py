@@ -38,7 +38,7 @@ def _place_of(words: int, groups: int, mask: int, value: int) -> int:
 
 @inlined
 def find(cache: Record, set_index: int, tag: int) -> int:
-    first = set_index * cache.stride
+    first: int = set_index * cache.stride
     way = _place_of(address_of(half_at(cache.tags, first)), cache.groups, _ALL_BITS, tag)
     return first + way | way >> 63
 
@@ -101,7 +101,7 @@ def set_clean(cache: Record, line: int, sector: int, word: int) -> None:
 @inlined
 def victim(cache: Record, set_index: int) -> int:
     """The line to evict, or NO_LINE if the candidates all await a fill."""
-    first = set_index * cache.stride
+    first: int = set_index * cache.stride
     ranks = address_of(half_at(cache.ranks, first))
     mask = _ALL_BITS if cache.dirty_lines < cache.protected_dirty_lines else _DIRTY_LINE - 1
     least = least_word((ranks, cache.groups, mask))

@@ -53,7 +53,8 @@ def check_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise OutputError(f"cannot write the proxy to {folder}: it is not a folder")
     if not (folder / FILE_NAME).exists() or "kernel-synth" not in _start_of(folder / FILE_NAME):
-        names = ("Makefile", "README.md", "proxy.cu", "proxy.cl", "proxy_host.c", FILE_NAME)
+        names: tuple[str, ...] = ("Makefile", "README.md", "proxy.cu", "proxy.cl", "proxy_host.c")
+        names += ("define-proxy.yml", FILE_NAME)
         if taken := [name for name in names if (folder / name).exists()]:
             raise OutputError(
                 f"{folder} holds a {taken[0]} that is no proxy's; name another folder"

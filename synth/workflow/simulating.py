@@ -1,6 +1,7 @@
 """The call that runs a program, or some of its launches, on the built-in simulator."""
 
 import heapq
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import TextIO
 
@@ -119,7 +120,8 @@ class _Timer:
         self._untimed = False
         self._choice, self._is_chosen_kernel = choice, is_chosen_kernel
         self._skip, self._rows = skip, rows
-        self._simulator = Simulator(gpu, stage(on_progress, "Simulating"))
+        threads = os.process_cpu_count() or 1
+        self._simulator = Simulator(gpu, stage(on_progress, "Simulating"), threads=threads)
 
     def copied(self, address: int, size: int, to_device: bool) -> None:
         self._simulator.copied(address, size, to_device)

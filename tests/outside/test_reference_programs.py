@@ -11,8 +11,12 @@ import synth
 from synth.proxy.emit import parse_output
 from tests.outside import test_stock_simulator as stock
 
-with (Path(__file__).parents[2] / "benchmarks/reference/rtx2060.csv").open() as file:
-    ROWS = {row["workload"]: row for row in csv.DictReader(file)}
+with (Path(__file__).parents[2] / "benchmarks/reference/gpgpusim.csv").open() as file:
+    ROWS = {
+        row["workload"]: row
+        for row in csv.DictReader(file)
+        if row["group"] in ("tuned", "short") and row["suite"] != "bundled"
+    }
 
 pytestmark = pytest.mark.skipif(not os.environ.get("PROGRAMS"), reason="PROGRAMS is not set")
 

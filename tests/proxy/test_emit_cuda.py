@@ -74,7 +74,9 @@ def test_the_programs_name_stays_inert():
     plain = scripts.emit_as_it_is(scripts.mixed_script(), replace(awkward, program="NAME"))
     word = "a____b___c___d___e___f__"
     assert files == {
-        name: text.replace("of NAME", f"of {word}").replace("`NAME`", f"`{word}`")
+        name: text.replace("of NAME", f"of {word}")
+        .replace("`NAME`", f"`{word}`")
+        .replace("proxy_NAME_", f"proxy_{word}_")
         for name, text in plain.items()
     }
 

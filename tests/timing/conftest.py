@@ -32,9 +32,9 @@ _MODULE = """
 class Bench:
     """An RTX 2060, perhaps changed, that runs PTX statements with a buffer of zeros."""
 
-    def __init__(self, changes=None, progress=None):
+    def __init__(self, changes=None, progress=None, threads=1):
         self.gpu = load_gpu("rtx2060").changed(changes or {})
-        self.simulator = Simulator(self.gpu, progress)
+        self.simulator = Simulator(self.gpu, progress, threads=threads)
         self.device = Device(self.gpu, self.simulator)
         self.buffer = self.device.allocate(64 << 20)
 

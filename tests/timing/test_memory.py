@@ -1,10 +1,21 @@
 """The caches, the interconnect and DRAM, against the machine's parameters."""
 
+from collections import Counter
+
+import numba
 import pytest
+
+from synth.gpus import load_gpu
+from synth.timing.address_map import address_map, slice_and_set
 
 MIB = 1 << 20
 READ = "ld.global.u32 %r{0}, [%d1+{1}];"
 WRITE = "st.global.u32 [%d1+{1}], {0};"
+
+
+@numba.njit
+def slice_and_set_of(places, line):
+    return slice_and_set(places, line)
 
 
 def strided(stride):
@@ -134,3 +145,70 @@ def test_hashing_spreads_a_stride_that_would_fill_one_l2_set(bench_with, set_ind
     one_way = bench.gpu.l2.size // bench.gpu.l2.ways
     body = strided(one_way) + READ.format(1, 0)
     assert [bench.run(body, threads=64).l2_misses for _ in range(2)] == [64, misses]
+
+
+@pytest.mark.parametrize("part", ["interconnect", "l2"])
+def test_a_slow_clock_bounds_l2s_bandwidth(bench_with, part):
+    bench = bench_with({f"{part}.clock_mhz": 1365 / 8})
+    sweep(bench, READ, MIB)
+    timing = sweep(bench, READ, MIB)
+    peak = bench.gpu.l2_slices / 8
+    assert 0.4 < timing.l2_accesses / timing.cycles / peak <= 1
+
+
+@pytest.mark.parametrize(("slice_index", "slices"), [("linear", 1), ("xor", 16), ("ipoly", 32)])
+def test_hashing_spreads_a_stride_that_would_use_one_slice(slice_index, slices):
+    gpu = load_gpu("rtx3070").changed({"l2.slice_index": slice_index})
+    places = address_map(gpu)[()]
+    stride = gpu.dram.channels * gpu.dram.interleave_bytes // 128
+    assert len({slice_and_set_of(places, n * stride)[0] for n in range(1024)}) == slices
+
+
+@pytest.mark.parametrize("name", ["rtx2060", "rtx3070", "qv100"])
+def test_consecutive_lines_fill_every_set_of_l2_evenly(name):
+    gpu = load_gpu(name)
+    places, lines = address_map(gpu)[()], gpu.l2.size // 128
+    uses = Counter(slice_and_set_of(places, line) for line in range(lines))
+    assert set(uses.values()) == {gpu.l2.ways}
+
+
+@pytest.mark.parametrize(("replacement", "extra_misses"), [("lru", 0), ("fifo", 2)])
+def test_only_lru_keeps_a_line_that_is_in_constant_use(bench_with, replacement, extra_misses):
+    four_ways = {"l1.unified_bytes": 65_536 + 2048, "l1.shared_carveouts": [65_536]}
+    bench = bench_with({"l1.replacement": replacement, **four_ways})
+    hot = "ld.global.u32 %r1, [%buffer];"
+    body = strided(0) + hot + (chase(512) + hot) * 10
+    assert bench.run(body, threads=1).l1_misses == 10 + extra_misses
+
+
+@pytest.mark.parametrize(
+    ("changes", "reads_from_l2"),
+    [
+        ({}, 1),
+        ({"l1.global_writes": "no_allocate"}, 2),
+        ({"l1.global_writes": "evict"}, 3),
+        ({"l1.caches_global": False}, 3),
+    ],
+)
+def test_the_write_policy_decides_what_l1_holds_after_a_write(bench_with, changes, reads_from_l2):
+    def write_and_read(offset):
+        return WRITE.format("%r1", offset) + READ.format(1, offset)
+
+    body = strided(4) + READ.format(1, 0) + write_and_read(0) + write_and_read(4096)
+    assert bench_with(changes).run(body, threads=8).l2_accesses == 2 + reads_from_l2
+
+
+def test_dram_in_order_opens_more_rows(bench_with):
+    first_ready, in_order = (
+        sweep(bench_with({"dram.scheduler": each}), READ, 2 * MIB) for each in ("frfcfs", "fifo")
+    )
+    assert in_order.dram_activations > 1.5 * first_ready.dram_activations
+
+
+def test_recency_survives_when_a_caches_count_of_uses_is_halved(bench_with):
+    def run(uses):
+        bench = bench_with()
+        bench.simulator._hardware.memory._slices["cache"]["uses"] = uses
+        return [sweep(bench, READ, size).l2_misses for size in (2 * MIB, MIB, 4 * MIB, MIB)]
+
+    assert run(2**28 - 3000) == pytest.approx(run(0), rel=0.01)

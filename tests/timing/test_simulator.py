@@ -3,6 +3,7 @@
 import pytest
 
 from synth.errors import DeadlockError, KernelFault
+from synth.timing import clock
 
 # Each thread makes its own number of scattered reads and writes, with a barrier before and after.
 MIXED = """
@@ -41,6 +42,19 @@ def test_two_runs_agree_exactly(bench_with):
     assert first == second
 
 
+def test_two_threads_agree_exactly_with_one(bench_with, monkeypatch):
+    stretches = []
+    monkeypatch.setattr(
+        clock, "assist", lambda address, assist=clock.assist: stretches.append(assist(address))
+    )
+    one, two = (
+        [bench.run(MIXED, blocks=240, threads=128) for _ in range(3)]
+        for bench in (bench_with(threads=1), bench_with(threads=2))
+    )
+    assert stretches
+    assert one == two
+
+
 @pytest.mark.parametrize(
     "changes",
     [
@@ -49,8 +63,22 @@ def test_two_runs_agree_exactly(bench_with):
         {"sm.count": 1, "sm.sub_cores": 1, "sm.max_threads": 2048, "dram.channels": 1},
         {"sm.count": 256, "sm.sub_cores": 8, "dram.channels": 64, "sm.scheduler": "gto"},
         {"l2.latency": 1000, "dram.latency": 1000, "dram.clock_mhz": 100.0},
+        {"l2.latency": 1, "l2.clock_mhz": 9000.0, "interconnect.clock_mhz": 50.0},
+        {"sm.sub_cores": 3, "dram.channels": 5, "l2.slice_index": "ipoly", "l2.size": 2_000_000},
+        {"l1.global_writes": "evict", "l1.replacement": "fifo", "dram.scheduler": "fifo"},
+        {"l1.caches_global": False, "l2.slice_index": "xor", "dram.bank_index": "ipoly"},
     ],
-    ids=["stock", "smallest queues", "one of each", "largest", "slow"],
+    ids=[
+        "stock",
+        "smallest queues",
+        "one of each",
+        "largest",
+        "slow",
+        "clocks",
+        "odd",
+        "policies",
+        "hashes",
+    ],
 )
 def test_on_any_machine_every_thread_runs_and_every_cycle_has_a_cause(bench_with, changes):
     bench = bench_with(changes)

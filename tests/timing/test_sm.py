@@ -101,3 +101,11 @@ def test_registers_limit_the_resident_blocks(bench, registers, waves):
     timing = bench.run(chain, blocks=4 * bench.gpu.sm.count, threads=256, registers=registers)
     assert timing.cycles == pytest.approx(waves * one.cycles, rel=0.05)
     assert timing.occupancy == pytest.approx(1 / waves, rel=0.05)
+
+
+@pytest.mark.parametrize(("banks", "interval"), [(4, 2), (16, 1)])
+def test_a_register_bank_moves_two_operands_a_cycle(bench_with, banks, interval):
+    bench = bench_with({"sm.register_banks": banks})
+    logic = independent("lop3.b32 %r{0}, %r9, %r10, %r11, 0x96;")
+    cycles = bench.cycles_each(logic, threads=1024) / 8
+    assert cycles == pytest.approx(8 * interval, rel=0.1)
