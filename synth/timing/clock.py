@@ -7,14 +7,17 @@ keeps its state in the host's cache, and a second thread can run the memory syst
 from synth.jit import Record, compiled, inlined, internal
 from synth.timing import l1, turns
 from synth.timing.dispatcher import run_dispatcher
-from synth.timing.layout import as_machine, as_memory_system, link_at, sm_at
+from synth.timing.layout import SM, as_machine, as_memory_system, link_at, sm_at
 from synth.timing.load_store import catch_up
 from synth.timing.memory_system import run_memory_system
 from synth.timing.moments import NEVER, UNKNOWN
-from synth.timing.packets import move_all
+from synth.timing.packets import gather, move_all
+from synth.timing.pointers import address_of
 from synth.timing.scheduler import next_issue, run_schedulers
 
 FINISHED, PAUSED, STUCK, NEEDS_SLOTS = range(4)
+
+_SM_BYTES = SM.itemsize
 
 
 @internal
@@ -80,6 +83,9 @@ def run(machine_address: int) -> int:
             if machine.counters.warp_instructions >= grid.pause_at:
                 return PAUSED
             turns.offer(memory.turn)
+            if turns.is_wanted(memory.turn):
+                replies = address_of(sm_at(machine.sms, 0).replies)
+                gather(replies, _SM_BYTES, machine.sm_count, address_of(machine.walks[0]))
             _begin_window(machine, memory.now, end)
         machine.is_in_window = not _finish_window(machine, end)
         if machine.is_in_window:

@@ -17,6 +17,7 @@ READ, WRITE, UNCACHED_READ, UNCACHED_WRITE, ATOMIC, FENCE, ARRIVAL = range(7)
 CONSTANT_SPACE, SHARED_SPACE, GLOBAL_SPACE, LOCAL_SPACE, GENERIC_SPACE = range(5)
 
 SECTORS_PER_LINE = 4
+MAX_SMS = 256
 MAX_WARPS = 64
 MAX_L1_BANKS = 4
 MAX_DRAM_BANKS = 32
@@ -309,6 +310,7 @@ MEMORY_SYSTEM = _record(
     counters=MEMORY_COUNTERS,
     dram=DRAM,
     address_map=ADDRESS_MAP,
+    walks=(QUEUE, MAX_SMS),
 )
 
 COUNTERS = _record(
@@ -362,6 +364,7 @@ MACHINE = _record(
     grid=GRID,
     counters=COUNTERS,
     scratch=(_I8, 64),
+    walks=(QUEUE, MAX_SMS),
 )
 
 as_block = record_pointer(BLOCK)
@@ -371,6 +374,7 @@ as_machine = record_pointer(MACHINE)
 as_memory_system = record_pointer(MEMORY_SYSTEM)
 as_output = record_pointer(OUTPUT)
 as_packet = record_pointer(PACKET)
+as_queue = record_pointer(QUEUE)
 as_sm = record_pointer(SM)
 as_sub_core = record_pointer(SUB_CORE)
 as_warp = record_pointer(WARP)
@@ -382,6 +386,7 @@ half_at = record_table(HALF)
 instruction_at = record_table(INSTRUCTION)
 link_at = record_table(LINK)
 operand_at = record_table(OPERAND)
+queue_at = record_table(QUEUE)
 slice_at = record_table(SLICE)
 sm_at = record_table(SM)
 sub_core_at = record_table(SUB_CORE)

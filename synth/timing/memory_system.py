@@ -8,9 +8,13 @@ from synth.timing.cache import expect
 from synth.timing.crossbar import run_crossbar
 from synth.timing.dram import collect_requests, run_channel
 from synth.timing.l2 import run_slice
-from synth.timing.layout import channel_at, link_at, slice_at
+from synth.timing.layout import LINK, channel_at, link_at, slice_at
 from synth.timing.moments import TICK_BITS
-from synth.timing.packets import pop, push
+from synth.timing.packets import gather, pop, push
+from synth.timing.pointers import address_of
+from synth.timing.turns import is_wanted
+
+_LINK_BYTES = LINK.itemsize
 
 
 @inlined
@@ -33,7 +37,11 @@ def run_memory_system(memory: Record) -> None:
     No request is looked up for two windows, so neither side needs the other's current one.
     """
     now, window = int64(memory.now) << TICK_BITS, int64(memory.window) << TICK_BITS
-    for number in range(memory.requests.input_count):
+    links = memory.requests.input_count
+    if is_wanted(memory.turn):
+        requests = address_of(link_at(memory.links, 0).unrouted)
+        gather(requests, _LINK_BYTES, links, address_of(memory.walks[0]))
+    for number in range(links):
         _route(memory, link_at(memory.links, number), number)
     run_crossbar(memory.requests, now - window, now)
     for number in range(memory.address_map.channels):

@@ -1,7 +1,7 @@
 """Packets, each about one sector, and the queues that hold them."""
 
-from synth.jit import Record, inlined
-from synth.timing.layout import PACKET, as_packet
+from synth.jit import Record, inlined, internal
+from synth.timing.layout import PACKET, as_packet, as_queue, queue_at
 from synth.timing.pointers import NULL, address_of, prefetch
 
 _PACKET_BYTES = PACKET.itemsize
@@ -56,6 +56,27 @@ def move_all(source: Record, queue: Record) -> None:
         queue.tail = source.tail
         queue.count += source.count
         source.count = 0
+
+
+@internal
+def gather(first_queue: int, stride: int, queues: int, walks: int) -> None:
+    """Brings the packets of several queues over from the other thread's core.
+
+    Following one link takes a whole trip between the cores, so the queues are walked in turns.
+    """
+    count = 0
+    for number in range(queues):
+        queue, walk = as_queue(first_queue + number * stride), queue_at(walks, count)
+        walk.head, walk.count = queue.head, queue.count
+        count += queue.count > 0
+    while count:
+        going_on = 0
+        for number in range(count):
+            walk, kept = queue_at(walks, number), queue_at(walks, going_on)
+            prefetch(walk.head)
+            kept.head, kept.count = as_packet(walk.head).next, walk.count - 1
+            going_on += kept.count > 0
+        count = going_on
 
 
 @inlined

@@ -60,8 +60,8 @@ def _prefetch(_context: Any, address: Any) -> Any:
         pointer = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
         signature = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
         function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=signature)
-        for_reading, keep_nearest, data_cache = _INT32(0), _INT32(3), _INT32(1)
-        builder.call(function, [pointer, for_reading, keep_nearest, data_cache])
+        for_writing, keep_nearest, data_cache = _INT32(1), _INT32(3), _INT32(1)
+        builder.call(function, [pointer, for_writing, keep_nearest, data_cache])
         return context.get_dummy_value()
 
     return numba.void(numba.int64), generate
