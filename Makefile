@@ -21,10 +21,10 @@ lint: .venv/installed-for-tests
 
 # These tests change folder, so they need whole paths.
 outside: compiler .venv/installed-for-tests
-	@test -n "$(NVCC11)$(NVCC12)$(GPGPUSIM)$(PROGRAMS)" || { \
-	  echo "Give at least one path: make outside NVCC11=... NVCC12=... GPGPUSIM=... PROGRAMS=..." >&2; \
+	@test -n "$(NVCC11)$(NVCC12)$(GPGPUSIM)$(ACCELSIM)$(PROGRAMS)" || { \
+	  echo "Give at least one path: make outside NVCC11=... NVCC12=... GPGPUSIM=... ACCELSIM=... PROGRAMS=..." >&2; \
 	  exit 2; }
-	$(foreach name,NVCC11 NVCC12 GPGPUSIM PROGRAMS,$(name)="$(abspath $(patsubst ~/%,$(HOME)/%,$($(name))))") \
+	$(foreach name,NVCC11 NVCC12 GPGPUSIM ACCELSIM PROGRAMS,$(name)="$(abspath $(patsubst ~/%,$(HOME)/%,$($(name))))") \
 	  $(BIN)/pytest tests/outside $(PYTEST_FLAGS)
 
 # Otherwise both test workers would compile the same code.
