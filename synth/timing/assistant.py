@@ -31,11 +31,15 @@ class Assistant:
 @contextlib.contextmanager
 def _thread(memory: MemoryHardware) -> Iterator[None]:
     wants_help = memory.record["turn"]["wants_help"]
-    wants_help["value"] = True
-    thread = threading.Thread(target=clock.assist, args=(memory.address,), daemon=True)
+    # Ctrl-C can leave the thread unjoined, so it holds on to the memory that it reads.
+    thread = threading.Thread(target=lambda: clock.assist(memory.address), daemon=True)
     try:
-        thread.start()
+        wants_help["value"] = True
+        # If the system refuses another thread, this one does the work.
+        with contextlib.suppress(RuntimeError):
+            thread.start()
         yield
     finally:
         wants_help["value"] = False
-        thread.join()
+        if thread.is_alive():
+            thread.join()

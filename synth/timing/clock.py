@@ -15,8 +15,10 @@ from synth.timing.packets import gather, move_all
 from synth.timing.pointers import address_of
 from synth.timing.scheduler import next_issue, run_schedulers
 
-FINISHED, PAUSED, STUCK, NEEDS_SLOTS = range(4)
+FINISHED, PAUSED, STUCK, NEEDS_SLOTS, YIELDED = range(5)
 
+# Python sees Ctrl-C only between calls, and the next pause can be any number of cycles away.
+_WINDOWS_PER_CALL = 4096
 _SM_BYTES = SM.itemsize
 
 
@@ -77,11 +79,14 @@ def run(machine_address: int) -> int:
     """Runs until the grid has finished, it is time to pause, or no unit has anything to do."""
     machine = as_machine(machine_address)
     grid, memory = machine.grid, as_memory_system(machine.memory)
+    last_window = memory.now + _WINDOWS_PER_CALL * memory.window
     while grid.finished_blocks < grid.blocks:
         end = memory.now + memory.window
         if not machine.is_in_window:
             if machine.counters.warp_instructions >= grid.pause_at:
                 return PAUSED
+            if end > last_window:
+                return YIELDED
             turns.offer(memory.turn)
             if turns.is_wanted(memory.turn):
                 replies = address_of(sm_at(machine.sms, 0).replies)

@@ -26,8 +26,9 @@ _BYTE_IN_SECTOR = (1 << _SECTOR_BITS) - 1
 _BANK_BYTES = 4
 _NO_ADDRESS = 1 << 62
 
-# Where local memory lies in DRAM: above any heap.
-_LOCAL_BASE = 1 << 38
+# Where local memory lies in DRAM: above any heap. A stray load wraps round within it, and so does a
+# lane whose generic address is in another space than the first lane's.
+_LOCAL_BASE = _LOCAL_BYTES = 1 << 38
 
 
 @inlined
@@ -62,7 +63,8 @@ def _gather(machine: Record, warp: Record, space: int, addresses: Array, lanes: 
         address = addresses[lane]
         if space == LOCAL_SPACE:
             word = (address - LOCAL_WINDOW) // _BANK_BYTES * machine.threads + warp.first_thread
-            address = _LOCAL_BASE + (word + lane) * _BANK_BYTES + address % _BANK_BYTES
+            offset = (word + lane) * _BANK_BYTES + address % _BANK_BYTES
+            address = _LOCAL_BASE + offset % _LOCAL_BYTES
         machine.scratch[count] = address
         count += 1
     return count

@@ -10,7 +10,8 @@ from synth.timing import layout, trace
 from synth.timing.arena import Arena, addresses, assign
 from synth.timing.l1 import WRITE_POLICIES
 from synth.timing.memory_hardware import MemoryHardware
-from synth.timing.moments import NEVER, UNKNOWN
+from synth.timing.moments import LOW_BITS, NEVER, UNKNOWN
+from synth.timing.pointers import NULL
 from synth.timing.seats import SEAT_BITS
 from synth.timing.tags import Tags
 from synth.timing.vectors import GROUP_BYTES, SEATS
@@ -45,9 +46,21 @@ class Hardware:
         sub_cores = self._sub_cores[:blocks]
         assign(sub_cores, seat_bytes=-(-seats // SEATS) * GROUP_BYTES, last_issue=now - 1)
         sub_cores["last_seat"] = seats - 1
-        if gpu.sm.scheduler == "gto":
+        self.machine["greedy"] = gpu.sm.scheduler == "gto"
+        if self.machine["greedy"]:
             sub_cores["ranks"] = _FIRST_RANKS
         self.machine["counters"] = self.memory.record["counters"] = 0
+
+    def end_starvation(self, since: int) -> None:
+        """Goes round-robin for the rest of the launch, if a warp could have issued and has not.
+
+        Greedy-then-oldest would let old warps spin for ever on a flag that a young one must set.
+        """
+        warps = self._warps
+        can_issue = (warps["instruction"] != NULL) & (warps["awaits_load"] == 0)
+        if (can_issue & (warps["not_before"] >> LOW_BITS < since)).any():
+            self.machine["greedy"] = False
+            self._sub_cores["ranks"] = _FIRST_RANKS
 
     def size_scoreboards(self, registers: int) -> None:
         """Old entries are in the past, so none needs clearing."""
@@ -66,9 +79,8 @@ class Hardware:
         self._sub_cores["number"] = np.arange(self._sub_cores.shape[1])
         assign(self.machine, memory=self.memory.address, sms=self._sms.ctypes.data)
         assign(self.machine, sm_count=sm.count, threads=sm.count * sm.max_threads)
-        assign(self.machine, sub_cores_per_sm=sm.sub_cores, greedy=sm.scheduler == "gto")
         assign(self.machine, sub_core_mask=self._sub_cores.shape[1] - 1)
-        self.machine["shared_latency"] = sm.shared_latency
+        assign(self.machine, sub_cores_per_sm=sm.sub_cores, shared_latency=sm.shared_latency)
 
     def _build_warps(self) -> None:
         sm = self._gpu.sm

@@ -83,9 +83,10 @@ class Simulator:
         grid, counters = self._hardware.machine["grid"], self._hardware.machine["counters"]
         slots = Slots(launch, grid, int(grid["blocks_per_sm"]) * self.gpu.sm.count)
         outcome, reported, memory = clock.PAUSED, 0, self._hardware.memory
-        pauses = itertools.count(1)
+        pauses, watched_at = itertools.count(1), int(memory.record["now"])
         while outcome != clock.FINISHED:
-            grid["pause_at"] = counters["warp_instructions"] + _WARP_INSTRUCTIONS_PER_PAUSE
+            if outcome == clock.PAUSED:
+                grid["pause_at"] = counters["warp_instructions"] + _WARP_INSTRUCTIONS_PER_PAUSE
             with self._assistant.helping(memory) if self._assistant else nullcontext():
                 outcome = clock.run(self._hardware.address)
             slots.raise_any_fault()
@@ -94,6 +95,9 @@ class Simulator:
             elif outcome == clock.STUCK:
                 slots.raise_deadlock()
             elif outcome == clock.PAUSED and next(pauses) % _PAUSES_PER_WATCH == 0:
+                if launch.program.communicates:
+                    self._hardware.end_starvation(since=watched_at)
+                watched_at = int(memory.record["now"])
                 slots.watch()
             if self._progress:
                 total = int(executed.sum())

@@ -1,9 +1,11 @@
 """What the simulator reports, and how it ends."""
 
+import threading
+
 import pytest
 
 from synth.errors import DeadlockError, KernelFault
-from synth.timing import clock
+from synth.timing import assistant, clock
 
 # Each thread makes its own number of scattered reads and writes, with a barrier before and after.
 MIXED = """
@@ -53,6 +55,42 @@ def test_two_threads_agree_exactly_with_one(bench_with, monkeypatch):
     )
     assert stretches
     assert one == two
+
+
+@pytest.fixture
+def failing_start(monkeypatch):
+    """Every stretch but the first wants a second thread, whose start raises the given error."""
+
+    def fail_with(error):
+        def start(_thread):
+            raise error
+
+        monkeypatch.setattr(assistant, "_WORTH_A_THREAD", 0)
+        monkeypatch.setattr(assistant, "_WORTH_A_WINDOW", 0)
+        monkeypatch.setattr(threading.Thread, "start", start)
+
+    return fail_with
+
+
+def test_one_thread_does_the_work_if_the_system_refuses_another(bench_with, failing_start):
+    one, two = bench_with(threads=1), bench_with(threads=2)
+    failing_start(RuntimeError("can't start new thread"))
+    assert [two.run(MIXED) for _ in range(2)] == [one.run(MIXED) for _ in range(2)]
+
+
+def test_ctrl_c_as_the_second_thread_starts_is_not_turned_into_an_error(bench_with, failing_start):
+    bench = bench_with(threads=2)
+    failing_start(KeyboardInterrupt)
+    bench.run(MIXED)
+    with pytest.raises(KeyboardInterrupt):
+        bench.run(MIXED)
+
+
+def test_a_long_wait_for_few_instructions_can_be_interrupted(bench_with):
+    reports = []
+    bench = bench_with({"dram.latency": 1}, progress=reports.append)
+    timing = bench.run("ld.global.cg.u32 %r1, [%buffer];" * 200)
+    assert len(reports) > timing.cycles / 5000 > 5
 
 
 @pytest.mark.parametrize(
@@ -124,6 +162,40 @@ def test_a_spinning_block_sees_a_later_blocks_flag(bench):
         SPIN: atom.global.add.u32 %r1, [%buffer], 0; setp.eq.u32 %p2, %r1, 0; @%p2 bra SPIN;
     """
     assert bench.run(body, blocks=2, threads=1).cycles > 3000
+
+
+@pytest.mark.parametrize("backoff", ["", "add.u32 %r2, %r2, 1; st.shared.u32 [tile+4], %r2;"])
+def test_old_warps_that_spin_do_not_starve_the_young_one_that_they_await(bench_with, backoff):
+    body = f"""
+        setp.lt.u32 %p1, %thread, 992; @%p1 bra SPIN;
+        mov.u32 %trip, 200;
+        WORK: st.shared.u32 [tile+8], %trip;
+        sub.s32 %trip, %trip, 1; setp.gt.s32 %p1, %trip, 0; @%p1 bra WORK;
+        st.volatile.shared.u32 [tile], 7; ret;
+        SPIN: {backoff} ld.volatile.shared.u32 %r1, [tile]; setp.eq.u32 %p2, %r1, 0; @%p2 bra SPIN;
+        st.global.u32 [%buffer], %r1;
+    """
+    changes = {"sm.scheduler": "gto", "sm.sub_cores": 1}
+    bench, fresh = bench_with(changes), bench_with(changes)
+    bench.run(body, threads=1024)
+    assert bench.word(0) == 7
+    contended = "sqrt.approx.f32 %f1, %f1; add.u32 %r1, %r1, 1;" * 20
+    assert bench.run(contended, threads=1024) == fresh.run(contended, threads=1024)
+
+
+def test_lanes_of_one_generic_access_may_be_in_different_spaces(bench):
+    bench.run("""
+        cvta.local.u64 %d1, stack; cvta.shared.u64 %d2, tile;
+        setp.eq.u32 %p1, %thread, 0; selp.b64 %d1, %d1, %d2, %p1; selp.b32 %r1, 7, 9, %p1;
+        st.u32 [%d1], %r1; ld.u32 %r2, [%d1];
+        mad.wide.u32 %d3, %thread, 4, %buffer; st.global.u32 [%d3], %r2;
+    """)
+    assert [bench.word(index) for index in (0, 1, 31)] == [7, 9, 9]
+
+
+def test_a_stray_load_far_below_local_memory_is_timed_like_any_other(bench_with):
+    bench = bench_with({"sm.count": 256, "sm.max_threads": 2048})
+    assert bench.run("ld.local.u32 %r1, [stack+-900000];").dram_reads == 4
 
 
 @pytest.mark.parametrize(
