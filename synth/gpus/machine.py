@@ -14,6 +14,13 @@ from synth.gpus.values import as_text, in_bytes, in_megahertz
 
 _LINE_BITS = 7
 _MAX_CACHE_LINES = 2**16 - 1
+_MAX_L2_SLICES = 256
+
+
+def _not_boolean(value: object) -> object:
+    """A choice of numbers would take `true` for 1."""
+    return str(value).lower() if isinstance(value, bool) else value
+
 
 type Count = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
 type Amount = Annotated[int, Field(strict=True, ge=0, le=2**31 - 1)]
@@ -24,6 +31,7 @@ type Megahertz = Annotated[
     float, Field(strict=True, ge=10, le=100_000), BeforeValidator(in_megahertz)
 ]
 type Size = Annotated[Amount, BeforeValidator(in_bytes)]
+type Choice[T] = Annotated[T, BeforeValidator(_not_boolean)]
 type Hashing = Literal["linear", "xor", "ipoly"]
 type Replacement = Literal["lru", "fifo"]
 
@@ -70,8 +78,8 @@ class Units(_Part):
 class L1(_Part):
     unified_bytes: Size
     shared_carveouts: Annotated[tuple[Size, ...], Field(min_length=1)]
-    sets: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256]
-    banks: Literal[1, 2, 4]
+    sets: Choice[Literal[1, 2, 4, 8, 16, 32, 64, 128, 256]]
+    banks: Choice[Literal[1, 2, 4]]
     latency: Annotated[int, Field(strict=True, ge=1, le=256)]
     outstanding_misses: Entries
     merged_misses: Annotated[int, Field(strict=True, ge=1, le=256)]
@@ -90,7 +98,7 @@ class Interconnect(_Part):
 
 class L2(_Part):
     size: Size
-    slices_per_channel: Literal[1, 2, 4]
+    slices_per_channel: Choice[Literal[1, 2, 4]]
     ways: Few
     set_index: Hashing
     slice_index: Hashing = "linear"
@@ -125,7 +133,7 @@ class Dram(_Part):
     latency: Cycles
     bus_bytes: Annotated[Count, BeforeValidator(in_bytes)]
     transfers_per_clock: Count
-    bank_groups: Literal[1, 2, 4, 8]
+    bank_groups: Choice[Literal[1, 2, 4, 8]]
     queue: Entries
     return_queue: Entries
     interleave_bytes: Annotated[
@@ -169,6 +177,11 @@ class Gpu(_Part):
 
     @model_validator(mode="after")
     def _check_parts_agree(self) -> Self:
+        if self.l2_slices > _MAX_L2_SLICES:
+            raise ValueError(
+                f"l2.slices_per_channel: {self.dram.channels} channels would have "
+                f"{self.l2_slices} slices, and the most is {_MAX_L2_SLICES}"
+            )
         if self.l2_sets == 0:
             raise ValueError("l2.size: too small to give each slice one set")
         if self.l2_sets * self.l2.ways > _MAX_CACHE_LINES:

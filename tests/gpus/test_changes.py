@@ -44,6 +44,7 @@ def test_a_setting_is_read_by_its_parameters_type(setting, value):
         ("l2.size=4", "too small"),
         ("sm.count=1KiB", "sm.count: .*integer"),
         ("sm.count=true", "sm.count: .*integer"),
+        ("l1.banks=true", "l1.banks: .*1, 2 or 4, not 'true'"),
         ("sm.clock_mhz=nan", "sm.clock_mhz: "),
         ("sm.scheduler=best", "'lrr' or 'gto', not 'best'"),
         ("l2.sise=1MiB", r"did you mean l2\.size"),
@@ -52,6 +53,12 @@ def test_a_setting_is_read_by_its_parameters_type(setting, value):
 def test_a_bad_setting_is_refused_with_its_cause(setting, message):
     with pytest.raises(MachineError, match=message):
         changed(setting)
+
+
+def test_l2_has_at_most_256_slices():
+    assert changed("dram.channels=64", "l2.slices_per_channel=4").l2_slices == 256
+    with pytest.raises(MachineError, match="260 slices, and the most is 256"):
+        changed("dram.channels=65", "l2.slices_per_channel=4")
 
 
 @pytest.mark.parametrize("setting", ["l2.size", "l2.size=", "=1"])
