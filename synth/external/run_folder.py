@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from synth.gpus.config import CONFIG_NAME
+from synth.gpus.config import CONFIG_NAME, config_file
 from synth.gpus.config.syntax import read_options
 
 # What GPGPU-Sim writes. Through a link, it would overwrite what an earlier run left.
@@ -13,10 +13,6 @@ _LITTER = re.compile(
     r".*\.sm_\w+\.ptx(as)?|_(app_cuda_version|cuobjdump|ptx|temp_ptx)\w*|checkpoint_files"
     r"|gpgpu_inst_stats\.txt|(gpgpusim|accelwattch)_(power|visualizer).*|gpgpusim\.config"
 )
-
-
-def config_file(config: Path) -> Path:
-    return config / CONFIG_NAME if config.is_dir() else config
 
 
 def make_run_folder(scratch: Path, config: Path, overrides: Mapping[str, object]) -> Path:

@@ -9,9 +9,10 @@ from typing import Any
 from synth.errors import MachineError
 from synth.external.gpgpusim import GpgpuSim, StrPath
 from synth.external.overrides import overrides_for
-from synth.external.run_folder import config_file
-from synth.gpus import Gpu, load_description, preset_names
+from synth.gpus import Gpu, load_description
+from synth.gpus.config import config_file
 from synth.gpus.config.syntax import read_options
+from synth.gpus.loading import names_config
 
 TESTED_CONFIGS = {"rtx2060": "SM75_RTX2060", "rtx3070": "SM86_RTX3070", "qv100": "SM7_QV100"}
 
@@ -33,11 +34,9 @@ def setup_for(simulator: GpgpuSim, gpu: StrPath | Gpu, changes: Mapping[str, Any
     """A config is used as it is. Any other machine is a tested config and what differs from it."""
     if isinstance(gpu, Gpu):
         return _from_preset(simulator, gpu, changes)
-    path = Path(gpu)
-    is_config = path.is_dir() or (".config" in path.name and path.suffix != ".toml")
-    if os.fspath(gpu) in preset_names() or not is_config:
+    if not names_config(os.fspath(gpu)):
         return _from_preset(simulator, load_description(os.fspath(gpu)).gpu, changes)
-    config = config_file(path)
+    config = config_file(Path(gpu))
     if changes:
         wanted = load_description(config).gpu.changed(changes)
         return Setup(config, overrides_for(config, wanted, changes), wanted)

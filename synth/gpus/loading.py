@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from synth.errors import MachineError
-from synth.gpus.config import CONFIG_NAME, load_config
+from synth.gpus.config import config_file, load_config
 from synth.gpus.description import Description
 from synth.gpus.machine import Gpu, flattened
 
@@ -39,11 +39,15 @@ def load_description(name_or_path: str | Path) -> Description:
     path = Path(source)
     if not source or not path.exists():
         raise MachineError(f"{source or '``'}: not a file, nor {_a_preset()}")
-    if path.is_dir():
-        return load_config(path / CONFIG_NAME)
-    if path.suffix.lower() != ".toml" and ".config" in path.name.lower():
-        return load_config(path)
-    return _load_toml(path, source)
+    return load_config(config_file(path)) if names_config(source) else _load_toml(path, source)
+
+
+def names_config(name_or_path: str | Path) -> bool:
+    """Whether this is a `gpgpusim.config` or its folder, and not a preset or a TOML file."""
+    if str(name_or_path) in preset_names():
+        return False
+    path = Path(name_or_path)
+    return path.is_dir() or (path.suffix.lower() != ".toml" and ".config" in path.name.lower())
 
 
 def _load_toml(path: Path, source: str) -> Description:

@@ -79,6 +79,13 @@ def test_a_preset_is_its_tested_config_and_what_differs(simulator, tmp_path):
         setup_for(simulator, load_gpu().changed({"compute_capability": (9, 0)}), {})
 
 
+@pytest.mark.parametrize("name", ["GPGPUSIM.CONFIG", "mine.Config", "gpgpusim.config.old"])
+def test_whatever_loads_as_a_config_is_run_as_that_config(simulator, tmp_path, name):
+    (tmp_path / name).write_text(SMALL_CONFIG.read_text() + "-my_depth 3")
+    setup = setup_for(simulator, tmp_path / name, {})
+    assert (setup.config, setup.overrides) == (tmp_path / name, {})
+
+
 def test_a_config_that_only_its_own_simulator_understands_is_used_as_it_is(simulator, tmp_path):
     config = tmp_path / "gpgpusim.config"
     config.write_text(SMALL_CONFIG.read_text() + "-gpgpu_scheduler mine -my_depth 3")
