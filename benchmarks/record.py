@@ -44,11 +44,26 @@ def built(reference: Reference, simulator: GpgpuSim, programs: Path | None) -> I
             yield programs.resolve() / reference.workload
 
 
-def run(reference: Reference, simulator: GpgpuSim, program: Path, programs: Path | None) -> Log:
+def run(
+    reference: Reference,
+    simulator: GpgpuSim,
+    program: Path,
+    programs: Path | None,
+    most_instructions: int = 0,
+    log: Path | None = None,
+) -> Log:
     setup = setup_for(simulator, reference.gpu, parse_settings(reference.changes.split()))
     overrides = setup.overrides | {"-gpgpu_kernel_launch_latency": 0}
+    overrides["-gpgpu_max_insn"] = most_instructions
     with contextlib.chdir(programs or "."):
-        return simulator.run(program, reference.args, config=setup.config, overrides=overrides).log
+        return simulator.run(
+            program,
+            reference.args,
+            config=setup.config,
+            overrides=overrides,
+            log=log,
+            allow_early_stop=most_instructions > 0,
+        ).log
 
 
 class _PtxCollector(Device):

@@ -85,6 +85,18 @@ TripFactor = Annotated[
     float | None,
     Option(metavar="N", help="Divide loop trips by N, with no search. Implies --method loops."),
 ]
+Speedup = Annotated[
+    float | None,
+    Option(metavar="N", help="The most accurate proxy with N times fewer instructions."),
+]
+Match = Annotated[
+    Literal["estimate", "raw"],
+    Option(help="Which IPC must be right: the weighted estimate, or the proxy's own."),
+]
+AllSms = Annotated[
+    bool,
+    Option("--all-sms", help="Never let one SM stand for all, as when blocks are scheduled anew."),
+]
 MaxError = Annotated[
     float,
     Option(parser=error_bound, metavar="BOUND", help="The bound on IPC error: 0.02, or 2%."),

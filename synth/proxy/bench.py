@@ -9,7 +9,8 @@ from synth.emulator.memory import Allocation, Memory
 from synth.emulator.program import Program
 from synth.gpus import Gpu
 from synth.jit import Array
-from synth.proxy.script import Run, Step, Upload, Warm
+from synth.proxy.layout import UNUSED_WORD
+from synth.proxy.script import Run, Step, Upload, Warm, Wave
 from synth.proxy.tables import draw_table
 from synth.ptx.kernel import Kernel
 
@@ -72,11 +73,16 @@ class Bench:
         launch = Launch(program, run.grid, run.block, b"", run.registers, run.dynamic_shared_bytes)
         weight = run.factor
         if run.sample:
-            wave = wave or gpu.sm.count * launch.blocks_per_sm(gpu)
-            launch.grid = run.sample.blocks(run.total_blocks, wave), 1, 1
-            weight *= run.sample.weight(run.total_blocks, wave)
+            full = Wave(1, wave) if wave else Wave(gpu.sm.count, launch.blocks_per_sm(gpu))
+            sampled = run.sample.on(run.total_blocks, full)
+            launch.grid = sampled.launched, 1, 1
+            weight *= sampled.weight
             if run.sample.step_offset is not None:
-                step = run.sample.step(run.total_blocks, wave)
-                struct.pack_into("<I", params, run.sample.step_offset, step)
+                struct.pack_into("<I", params, run.sample.step_offset, sampled.step)
+            if run.sample.one_sm_offset is not None:
+                # A run that failed may have left its queue's count behind.
+                self._memory.fill(self._arena + UNUSED_WORD, 0, 4)
+                knobs = full.sms, full.per_sm, -(-sampled.blocks // full.sms)
+                struct.pack_into("<3I", params, run.sample.one_sm_offset, *knobs)
         launch.params = bytes(params)
         return launch, weight

@@ -6,8 +6,11 @@ import statistics
 from dataclasses import dataclass, replace
 
 from synth.proxy.cache_state import dirty_events
-from synth.proxy.script import BlockSample
+from synth.proxy.script import BlockSample, Sampled, Wave
 from synth.proxy.specimen import COLD, Specimen, Trial, Warmth
+
+LENGTHS = (2, 4)
+"""The length factors that a proxy takes, beside 1."""
 
 _UNEVEN = 0.03
 """If parts of the grid differ in work by this fraction, blocks may be sampled across it."""
@@ -22,21 +25,25 @@ class Cut:
     remainder: bool = False
     spread: bool = False
     warmth: Warmth = COLD
+    one_sm: bool = False
 
     def trial(self, waves: int, keep: float) -> Trial:
-        return Trial(waves, self.remainder, self.spread, keep, self.warmth)
+        return Trial(waves, self.remainder, self.spread, keep, self.warmth, self.one_sm)
 
     @property
     def trials(self) -> list[Trial]:
         return [self.trial(*each) for each in itertools.product(self.waves, self.keeps)]
 
-    def sample(self, waves: int) -> BlockSample | None:
-        other = sum(self.waves) - waves
-        return BlockSample(waves, other, self.remainder) if waves else None
+    def other_waves(self, waves: int) -> int:
+        return sum(self.waves) - waves
 
-    def block_weight(self, waves: int, total: int, wave: int) -> float:
-        sample = self.sample(waves)
-        return sample.weight(total, wave) if sample else 1.0
+
+def sampled(specimen: Specimen, trial: Trial, wave: Wave, other_waves: int = 0) -> Sampled:
+    if not trial.waves:
+        return Sampled(specimen.blocks, specimen.blocks, step=0, weight=1, scale=1)
+    offset = 0 if trial.one_sm else None
+    sample = BlockSample(trial.waves, other_waves, trial.remainder, one_sm_offset=offset)
+    return sample.on(specimen.blocks, wave)
 
 
 def trip_factors(sizes: list[float], wanted: float) -> list[float] | None:
@@ -84,36 +91,78 @@ def _uneven(specimen: Specimen) -> bool:
     return statistics.pstdev(work.by_position) > _UNEVEN * work.mean
 
 
-def candidates(specimen: Specimen, wave: int, warmth: Warmth) -> list[Cut]:
-    """Every cut worth trying, cheapest first."""
-    waves = specimen.blocks / wave
+def candidates(specimen: Specimen, wave: Wave, warmth: Warmth, one_sm: bool = False) -> list[Cut]:
+    """Every cut worth trying, from the fewest instructions up."""
+    waves = specimen.blocks / wave.blocks
     keeps = [tuple(_keep(n, specimen) for n in each) for each in _sizes(2, trips_of(specimen))]
+    block_sizes = [(0,), *_sizes(1, waves)]
+    if one_sm and specimen.anatomy.can_run_in_rounds:
+        block_sizes[0] = (_all_waves(waves),)
+    elif one_sm:
+        block_sizes = [(1,)]
     cuts = [
-        Cut(sizes, keep, remainder, spread, warmth)
-        for sizes, keep in itertools.product([(0,), *_sizes(1, waves)], [(1.0,), *keeps])
-        for spread in ([False, True] if sizes[0] and _uneven(specimen) else [False])
+        Cut(sizes, keep, remainder, spread, warmth, one_sm)
+        for sizes, keep in itertools.product(block_sizes, [(1.0,), *keeps])
+        for spread in ([False, True] if 0 < sizes[0] < waves and _uneven(specimen) else [False])
         # A partial last wave matters only among a few, and only a pair can carry it.
         for remainder in ([False, True] if len(sizes) > 1 and waves % 1 and waves < 32 else [False])
     ]
-    return sorted(cuts, key=lambda cut: nominal_cost(specimen, cut, wave))
+    return sorted(cuts, key=lambda cut: nominal_instructions(specimen, cut, wave))
 
 
-def nominal_cost(specimen: Specimen, cut: Cut, wave: int) -> float:
+def _all_waves(waves: float) -> int:
+    """Enough for the whole grid, on a machine that holds a quarter as many blocks too."""
+    return math.ceil(4 * waves)
+
+
+def on_one_sm(specimen: Specimen, cut: Cut, wave: Wave) -> Cut | None:
+    """The same blocks and trips as one SM sees them, if it can run that many."""
+    waves = specimen.blocks / wave.blocks
+    if specimen.anatomy.can_run_in_rounds:
+        sizes = cut.waves if cut.waves[0] else (_all_waves(waves),)
+        return replace(cut, waves=sizes, one_sm=True)
+    return replace(cut, waves=(1,), one_sm=True) if waves <= 1 else None
+
+
+def lengthened(specimen: Specimen, cut: Cut, length: int) -> Cut:
+    """The cut with about so many times the work and the history. The longest uses every SM."""
+    cuts_trips, cuts_blocks = cut.keeps[0] < 1, cut.waves[0] > 0
+    more_trips = (2 if cuts_blocks else length) if cuts_trips else 1
+    trips = (1.01 + keep * (trips_of(specimen) - 1) for keep in cut.keeps)
+    keeps = tuple(_keep(round(n) * more_trips, specimen) for n in trips if cuts_trips)
+    one_sm = cut.one_sm and length < max(LENGTHS)
+    more_waves = 1 if one_sm and not specimen.anatomy.can_run_in_rounds else length // more_trips
+    whole = not (cuts_trips or cuts_blocks)
+    earlier = max(cut.warmth.predecessors * length, (length - 1) * whole)
+    return replace(
+        cut,
+        waves=tuple(waves * more_waves for waves in cut.waves),
+        keeps=keeps if keeps and max(keeps) < 1 else (1.0,),
+        warmth=replace(cut.warmth, predecessors=min(earlier, len(specimen.sample.predecessors))),
+        one_sm=one_sm,
+    )
+
+
+def nominal_instructions(specimen: Specimen, cut: Cut, wave: Wave) -> float:
     """About how many thread instructions the cut runs, with its warm-up."""
-    return sum(trial_cost(specimen, each, wave) for each in cut.trials)
+    return sum(trial_instructions(specimen, each, wave) for each in cut.trials)
 
 
-def trial_cost(specimen: Specimen, trial: Trial, wave: int) -> float:
-    sample = BlockSample(trial.waves, remainder=trial.remainder)
-    blocks = sample.blocks(specimen.blocks, wave) if trial.waves else specimen.blocks
-    kept = min(trial.keep + 1 / trips_of(specimen), 1)
-    share = specimen.share_of_cut_loops
-    cost = specimen.call.thread_instructions * blocks / specimen.blocks * (1 - share + share * kept)
-    cost += sum(each.thread_instructions for each in specimen.predecessors(trial.warmth))
-    return cost + trial.warmth.dirty * specimen.workshop.layout.spare_bytes / 20
+def trial_share(specimen: Specimen, trial: Trial, wave: Wave) -> float:
+    """About what part of the launch's time the trial takes."""
+    kept, in_loops = min(trial.keep + 1 / trips_of(specimen), 1), specimen.share_of_cut_loops
+    blocks = sampled(specimen, trial, wave).blocks
+    return blocks / specimen.blocks * (1 - in_loops + in_loops * kept)
 
 
-def reference(specimen: Specimen, wave: int, budget: float) -> Cut:
+def trial_instructions(specimen: Specimen, trial: Trial, wave: Wave) -> float:
+    own = specimen.call.thread_instructions * trial_share(specimen, trial, wave)
+    earlier = sum(each.thread_instructions for each in specimen.predecessors(trial.warmth))
+    dirtying = trial.warmth.dirty * specimen.workshop.layout.spare_bytes / 20
+    return own / sampled(specimen, trial, wave).scale + earlier + dirtying
+
+
+def reference(specimen: Specimen, wave: Wave, budget: float) -> Cut:
     """The most faithful cut that the budget allows: the whole launch, if it can be."""
     affordable = [
         each
@@ -124,13 +173,14 @@ def reference(specimen: Specimen, wave: int, budget: float) -> Cut:
     fraction = budget / specimen.call.thread_instructions
     if fraction >= 1:
         return whole
-    waves = specimen.blocks / wave
+    waves = specimen.blocks / wave.blocks
     size = max(math.floor(waves * fraction / 5), 1)
     sizes = size, 4 * size if 5 * size <= waves * fraction else 2 * size
     cut = whole
     if sum(sizes) + 2 < waves:
         cut = replace(whole, waves=sizes, remainder=True, spread=_uneven(specimen))
-    trips = max(math.floor(trips_of(specimen) * budget / nominal_cost(specimen, cut, wave) / 4), 4)
+    affordable_share = budget / nominal_instructions(specimen, cut, wave)
+    trips = max(math.floor(trips_of(specimen) * affordable_share / 4), 4)
     if 6 * trips < trips_of(specimen):
         cut = replace(cut, keeps=(_keep(trips, specimen), _keep(3 * trips, specimen)))
     return cut

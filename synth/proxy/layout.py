@@ -9,6 +9,9 @@ _PERIOD = 3 << 20
 """Addresses move by multiples of this, which keeps their DRAM channels and banks. It is also the
 margin around each part, where loads that stray from a buffer land."""
 
+UNUSED_WORD = 0
+"""An offset in the first margin, where no kernel of the original stores."""
+
 JOINED = 2 * _PERIOD
 """Buffers that are this close keep their distance."""
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from synth.documents import dump_document, load_document
 from synth.profile.schema import Count, Part
 
@@ -11,6 +13,7 @@ FILE_NAME = "manifest.json"
 LEAST_REDUCTION = 2.0
 
 type Method = Literal["all", "loops"]
+type Match = Literal["estimate", "raw"]
 
 
 class Representative(Part):
@@ -23,6 +26,8 @@ class Representative(Part):
     original_blocks: Count
     blocks: tuple[Count, ...]
     """In each size that is run, on the manifest's machine."""
+    one_sm: bool = False
+    """Whether only one SM's share of those runs."""
     spread: bool
     """Whether those are spread over the grid, or are its first."""
     original_trips: float | None
@@ -35,6 +40,14 @@ class Representative(Part):
     drawn_addresses: Count
     thread_instructions: Count
     """What it costs, with its warm-up."""
+    limit: str | None = None
+    """What is wrong with the next cheaper cut."""
+
+
+class Check(Part):
+    machine: str
+    """How it differs from the manifest's."""
+    error: float
 
 
 class Manifest(Part):
@@ -45,6 +58,10 @@ class Manifest(Part):
     gpu: str
     method: Method
     max_error: float
+    match: Match = "estimate"
+    """Which IPC the bound is on: the weighted estimate, or the proxy's own."""
+    speedup: float | None = None
+    """The reduction that was asked for."""
     original_launches: Count
     original_thread_instructions: Count
     proxy_launches: Count
@@ -52,7 +69,10 @@ class Manifest(Part):
     cut_error: float
     """In IPC, against a much larger plan from the same profile, on the built-in simulator."""
     panel_error: float | None
-    """The same for the cut blocks and trips alone, on a changed machine."""
+    """The same for the cut blocks and trips alone, on the changed machine where it is most."""
+    panel: tuple[Check, ...] = ()
+    gains: dict[str, float] = Field(default_factory=dict)
+    """By lever, in turn, what it divides the instructions by. Warm-up's is under one."""
     representatives: tuple[Representative, ...]
     substitutions: dict[str, dict[str, Count]]
     """By kernel, the instructions that stock GPGPU-Sim lacks, and how many were replaced."""
@@ -61,16 +81,17 @@ class Manifest(Part):
     def instruction_reduction(self) -> float:
         return self.original_thread_instructions / self.proxy_thread_instructions
 
-
-def shortfall(error: float, max_error: float, reduction: float) -> str | None:
-    """Why a proxy does not meet its bound, or None if it does."""
-    if error > max_error:
-        return f"its IPC error is {error:.2%}, over the bound of {max_error:.2%}"
-    if reduction < LEAST_REDUCTION:
-        return (
-            f"it is {reduction:.2f}x smaller, under the {LEAST_REDUCTION:g}x that is worth having"
-        )
-    return None
+    def shortfall(self, error: float, reduction: float) -> str | None:
+        """Why a proxy with these figures is not what was asked for, or None if it is."""
+        if self.speedup and reduction < self.speedup:
+            return f"it is {reduction:,.1f}x smaller, and no cut reaches {self.speedup:g}x"
+        if error > self.max_error:
+            which = "raw IPC" if self.match == "raw" else "IPC"
+            return f"its {which} error is {error:.2%}, over the bound of {self.max_error:.2%}"
+        if reduction < LEAST_REDUCTION:
+            least = f"{LEAST_REDUCTION:g}x"
+            return f"it is {reduction:.2f}x smaller, under the {least} that is worth having"
+        return None
 
 
 def manifest_text(manifest: Manifest) -> str:

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from synth.emulator.device import Progress
 from synth.errors import SynthError
 from synth.gpus import Gpu
+from synth.proxy import cost
 from synth.proxy.bench import Bench
 from synth.proxy.cache_state import first_launch
-from synth.proxy.cuts import Cut, trial_cost, trip_factors
+from synth.proxy.counts import Counts
+from synth.proxy.cuts import Cut, sampled, trial_instructions, trip_factors
 from synth.proxy.layout import Layout
-from synth.proxy.script import Step
+from synth.proxy.script import Step, Upload, Warm
 from synth.proxy.specimen import Specimen, Trial
+from synth.timing.results import LaunchTiming
 from synth.timing.simulator import Simulator
 
 
@@ -35,11 +38,12 @@ def limited(expected: float, progress: Progress | None) -> Progress:
 
 @dataclass(frozen=True)
 class Measurement:
-    cycles: int
-    useful_instructions: float
-    """Thread instructions, without those that the rewriting added."""
-    cost: int
+    counts: Counts
+    instructions: int
     """All thread instructions, with the warm-up's."""
+    cycles: int
+    """With the warm-up's too."""
+    cost: float
 
 
 class Laboratory:
@@ -67,58 +71,78 @@ class Laboratory:
     def measure(self, specimen: Specimen, trial: Trial, gpu: Gpu) -> Measurement:
         key = specimen, specimen.draws, trial, gpu
         if key not in self._measured:
-            expected = trial_cost(specimen, trial, specimen.wave(gpu))
+            expected = trial_instructions(specimen, trial, specimen.wave(gpu))
             simulator = Simulator(gpu, limited(expected, self.progress))
             warm_up = first_launch(specimen.workshop.layout)
             steps = [*warm_up, *specimen.prepare(trial.warmth, self.load(specimen))]
             self.bench.perform([*steps, specimen.run(trial)], gpu, simulator)
-            timed = simulator.launches[-1]
-            cost = sum(each.thread_instructions for each in simulator.launches[1:])
-            useful = specimen.variant(trial).original_share(timed.executed)
-            self._measured[key] = Measurement(timed.cycles, useful, cost)
-            self.spent += cost * specimen.effort
+            launches, variant = simulator.launches[1:], specimen.variant(trial)
+            scale = sampled(specimen, trial, specimen.wave(gpu)).scale
+            self._measured[key] = made = Measurement(
+                Counts.of(launches[-1], variant, scale),
+                sum(each.thread_instructions for each in launches),
+                sum(each.cycles for each in launches),
+                sum(cost.of_launch(each, gpu) for each in launches)
+                + copying_cost(specimen.prepare(trial.warmth, first=False)),
+            )
+            self.spent += made.instructions * specimen.effort
         return self._measured[key]
+
+    def _terms(
+        self, specimen: Specimen, cut: Cut, keep: float, gpu: Gpu
+    ) -> list[tuple[float, Counts]]:
+        """The runs with these trips, each with the weight that takes it to the whole grid."""
+        trials, wave = [cut.trial(waves, keep) for waves in cut.waves], specimen.wave(gpu)
+        return [
+            (
+                sampled(specimen, each, wave, cut.other_waves(each.waves)).weight,
+                self.measure(specimen, each, gpu).counts,
+            )
+            for each in trials
+        ]
 
     def weigh(self, specimen: Specimen, cut: Cut) -> Weighted | None:
         """None if the cut's sizes are too alike to extrapolate from."""
-        wave = specimen.wave(self.gpu)
-        sizes = [
-            sum(
-                cut.block_weight(waves, specimen.blocks, wave)
-                * self.measure(specimen, cut.trial(waves, keep), self.gpu).useful_instructions
-                for waves in cut.waves
-            )
-            for keep in cut.keeps
-        ]
-        factors = trip_factors(sizes, specimen.mean_instructions)
-        cost = sum(self.measure(specimen, each, self.gpu).cost for each in cut.trials)
-        return Weighted(specimen, cut, tuple(factors), cost) if factors else None
+        grids = (Counts.weighted_sum(self._terms(specimen, cut, k, self.gpu)) for k in cut.keeps)
+        sizes = [each.thread_instructions for each in grids]
+        if not (factors := trip_factors(sizes, specimen.mean_instructions)):
+            return None
+        measured = [self.measure(specimen, each, self.gpu) for each in cut.trials]
+        instructions = sum(each.instructions for each in measured)
+        return Weighted(specimen, cut, tuple(factors), instructions, sum(m.cost for m in measured))
 
     def in_sequence(self, weighted: Weighted) -> float:
         """Like `cycles`, with the cut's runs one after another, as they are in a proxy."""
         if len(weighted.cut.trials) == 1:
             return self.cycles(weighted, self.gpu)
-        self.spent += weighted.cost * weighted.specimen.effort
-        cycles = self.estimate(weighted.steps(1), weighted.specimen.workshop.layout)
+        self.spent += weighted.instructions * weighted.specimen.effort
+        timed = self.perform(weighted.steps(1), weighted.specimen.workshop.layout)
         self._loaded = weighted.specimen
-        return cycles
+        return sum(weight * each.cycles for weight, each in timed)
 
-    def estimate(self, steps: list[Step], layout: Layout) -> float:
-        """The weighted sum of the cycles that the steps take."""
+    def perform(self, steps: list[Step], layout: Layout) -> list[tuple[float, LaunchTiming]]:
+        """Each launch of a proxy that takes these steps, with its weight."""
         simulator, self._loaded = Simulator(self.gpu, self.progress), None
         weights = self.bench.perform([*first_launch(layout), *steps], self.gpu, simulator)
-        return sum(w * each.cycles for w, each in zip(weights, simulator.launches, strict=True))
+        return list(zip(weights, simulator.launches, strict=True))
+
+    def counts(self, weighted: Weighted, gpu: Gpu) -> Counts:
+        """The estimate for one mean launch of the stratum."""
+        return Counts.weighted_sum(
+            [
+                (factor * weight, counts)
+                for keep, factor in zip(weighted.cut.keeps, weighted.factors, strict=True)
+                for weight, counts in self._terms(weighted.specimen, weighted.cut, keep, gpu)
+            ]
+        )
 
     def cycles(self, weighted: Weighted, gpu: Gpu) -> float:
-        """The estimate for one mean launch of the stratum."""
-        specimen, cut = weighted.specimen, weighted.cut
-        return sum(
-            factor
-            * cut.block_weight(waves, specimen.blocks, specimen.wave(gpu))
-            * self.measure(specimen, cut.trial(waves, keep), gpu).cycles
-            for waves in cut.waves
-            for keep, factor in zip(cut.keeps, weighted.factors, strict=True)
-        )
+        return self.counts(weighted, gpu).cycles
+
+
+def copying_cost(steps: list[Step]) -> float:
+    warmed = sum(each.size for each in steps if isinstance(each, Warm))
+    return cost.copying(warmed + sum(each.table.size for each in steps if isinstance(each, Upload)))
 
 
 @dataclass(frozen=True)
@@ -128,7 +152,8 @@ class Weighted:
     specimen: Specimen
     cut: Cut
     factors: tuple[float, ...]
-    cost: int
+    instructions: int
+    cost: float
 
     def steps(self, launches: float, repeats: int = 1) -> list[Step]:
         """Stands for this many mean launches of the stratum."""
@@ -137,8 +162,7 @@ class Weighted:
             for keep, factor in zip(self.cut.keeps, self.factors, strict=True):
                 steps += self.specimen.prepare(self.cut.warmth, first=not steps)
                 run = self.specimen.run(self.cut.trial(waves, keep))
-                pair = self.cut.sample(waves)
-                sample = run.sample and pair and replace(run.sample, other_waves=pair.other_waves)
+                sample = run.sample and replace(run.sample, other_waves=self.cut.other_waves(waves))
                 weight = factor * launches / repeats
                 steps.append(replace(run, sample=sample, factor=weight, repeats=repeats))
         return steps

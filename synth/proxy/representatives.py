@@ -10,6 +10,9 @@ from synth.jit import Array
 _MOST_COMPARED = 3
 """Every choice of up to this many is tried. Beyond it, the best one grows by a stratum."""
 
+_HIT_RATE_WEIGHT = 0.05
+"""An L2 hit rate that is ten points off counts as much as cycles that are 0.5% off."""
+
 
 @dataclass(frozen=True)
 class Population:
@@ -20,6 +23,8 @@ class Population:
     """The warp instructions of a mean launch."""
     cycles: Array
     """Of a mean launch."""
+    l2_misses: Array
+    """Of a mean launch, as a share of the kernel's accesses, times the kernel's cycles."""
     cost: Array
 
 
@@ -49,10 +54,11 @@ def _shares(population: Population, chosen: tuple[int, ...], proportional: bool)
 def _choice(population: Population, chosen: tuple[int, ...], proportional: bool) -> Choice:
     shares, picked = _shares(population, chosen, proportional), list(chosen)
     errors = population.launches * (shares @ population.cycles[picked] - population.cycles)
+    misses = population.launches @ (shares @ population.l2_misses[picked] - population.l2_misses)
     return Choice(
         dict(zip(chosen, (population.launches @ shares).tolist(), strict=True)),
         float(population.cost[picked].sum()),
-        float(abs(errors.sum()) + np.abs(errors).sum() / 30),
+        float(abs(errors.sum()) + np.abs(errors).sum() / 30 + _HIT_RATE_WEIGHT * abs(misses)),
     )
 
 

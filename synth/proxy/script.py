@@ -1,7 +1,8 @@
 """A proxy as a list of steps. The search performs it directly, and the emitters print it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from synth.profile.schema import Dim3, Table
 from synth.ptx.kernel import Kernel
@@ -37,6 +38,30 @@ class Warm:
     size: int
 
 
+class Wave(NamedTuple):
+    """The blocks that a machine holds at once."""
+
+    sms: int
+    per_sm: int
+
+    @property
+    def blocks(self) -> int:
+        return self.sms * self.per_sm
+
+
+class Sampled(NamedTuple):
+    """A sample of a grid, on one machine."""
+
+    blocks: int
+    """Those that it stands for. On one SM, only that SM's share of them runs."""
+    launched: int
+    step: int
+    weight: float
+    """Its part in the straight line through both sizes, at the original's size."""
+    scale: float
+    """What takes its counts, though not its cycles, from one SM to all."""
+
+
 @dataclass(frozen=True)
 class BlockSample:
     """Whole waves of a grid's blocks, launched as a one-dimensional grid."""
@@ -48,20 +73,24 @@ class BlockSample:
     """Adds as many blocks as the original has in its last, partial wave."""
     step_offset: int | None = None
     """Where the parameters take the step, as u32, if the blocks are spread over the grid."""
+    one_sm_offset: int | None = None
+    """If one SM runs it, where they take the SMs, the blocks it holds and those it runs."""
 
-    def blocks(self, total: int, wave: int, waves: int | None = None) -> int:
-        return min(total, (waves or self.waves) * wave + (total % wave if self.remainder else 0))
-
-    def step(self, total: int, wave: int) -> int:
-        return (total << STEP_SHIFT) // self.blocks(total, wave)
-
-    def weight(self, total: int, wave: int) -> float:
-        """This run's part in the straight line through both sizes, at the original's size."""
-        own = self.blocks(total, wave)
-        if not self.other_waves:
-            return total / own
-        other = self.blocks(total, wave, self.other_waves)
-        return (total - other) / (own - other) if own != other else total / own / 2
+    def on(self, total: int, wave: Wave) -> Sampled:
+        """`templates/proxy/perform.c.j2` does the same for the machine that it finds."""
+        # One SM's time goes by the blocks that the busiest SM gets.
+        unit = 1 if self.one_sm_offset is None else wave.sms
+        units, per_wave = -(-total // unit), wave.blocks // unit
+        own, other = (
+            min(units, waves * per_wave + (units % per_wave if self.remainder else 0))
+            for waves in (self.waves, self.other_waves)
+        )
+        weight = units / own
+        if self.other_waves:
+            weight = (units - other) / (own - other) if own != other else weight / 2
+        blocks = min(own * unit, total)
+        launched = blocks if self.one_sm_offset is None else (min(own, per_wave) - 1) * unit + 1
+        return Sampled(blocks, launched, (total << STEP_SHIFT) // blocks, weight, total / units)
 
 
 @dataclass(frozen=True)
@@ -94,7 +123,17 @@ class Script:
 
     arena_bytes: int
     steps: tuple[Step, ...]
+    longer: dict[int, tuple[Step, ...]] = field(default_factory=dict)
+    """The steps to take instead, by length factor."""
+
+    @property
+    def lengths(self) -> dict[int, tuple[Step, ...]]:
+        return {1: self.steps} | self.longer
+
+    @property
+    def every_step(self) -> list[Step]:
+        return [step for steps in self.lengths.values() for step in steps]
 
     @property
     def kernels(self) -> list[Kernel]:
-        return list(dict.fromkeys(step.kernel for step in self.steps if isinstance(step, Run)))
+        return list(dict.fromkeys(step.kernel for step in self.every_step if isinstance(step, Run)))

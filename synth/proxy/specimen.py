@@ -7,13 +7,14 @@ from functools import cached_property
 from synth.gpus import Gpu, blocks_per_sm
 from synth.profile.schema import Call, Profile, Stratum, Table
 from synth.proxy import cache_state
-from synth.proxy.layout import Layout
+from synth.proxy.layout import UNUSED_WORD, Layout
 from synth.proxy.rewrite import Changes, Variant, rewrite
 from synth.proxy.rewrite.anatomy import Anatomy
 from synth.proxy.rewrite.blocks import STEP
 from synth.proxy.rewrite.draws import ADDRESS
+from synth.proxy.rewrite.one_sm import QUEUE, SMS
 from synth.proxy.rewrite.trips import DROP
-from synth.proxy.script import BlockSample, Place, Run, Step, Upload
+from synth.proxy.script import BlockSample, Place, Run, Step, Upload, Wave
 
 _SECTOR_EFFORT = 50
 
@@ -40,6 +41,7 @@ class Trial:
     keep: float = 1.0
     """The fraction of the cut loops' trips."""
     warmth: Warmth = COLD
+    one_sm: bool = False
 
 
 class Workshop:
@@ -75,6 +77,8 @@ class Workshop:
         for name, offset in variant.knobs.items():
             if name.startswith(ADDRESS):
                 pointers.append((offset, self.layout.offset(int(name.removeprefix(ADDRESS)))))
+            elif name == QUEUE:
+                pointers.append((offset, UNUSED_WORD))
             elif name == DROP:
                 struct.pack_into("<I", params, offset, min(int((1 - keep) * 2**32), 2**32 - 1))
         return Run(
@@ -95,6 +99,7 @@ class Specimen:
         self.call = self.sample.call
         self.anatomy = workshop.anatomies[self.call.kernel]
         self.blocks = self.call.grid[0] * self.call.grid[1] * self.call.grid[2]
+        self.threads = self.call.block[0] * self.call.block[1] * self.call.block[2]
         self.mean_instructions = stratum.thread_instructions / stratum.launches
         sectors = sum(each.sectors for each in stratum.accesses)
         self.effort = 1 + _SECTOR_EFFORT * sectors / stratum.thread_instructions
@@ -112,14 +117,15 @@ class Specimen:
         work = sum(each.threads * each.instructions for each in stratum.nodes if each.pc in inside)
         self.share_of_cut_loops = min(work / stratum.thread_instructions, 1)
 
-    def wave(self, gpu: Gpu) -> int:
-        threads = self.call.block[0] * self.call.block[1] * self.call.block[2]
+    def wave(self, gpu: Gpu) -> Wave:
         shared = self.anatomy.kernel.shared_bytes + self.call.dynamic_shared_bytes
-        return gpu.sm.count * blocks_per_sm(gpu, threads, self.anatomy.profile.registers, shared)
+        registers = self.anatomy.profile.registers
+        return Wave(gpu.sm.count, blocks_per_sm(gpu, self.threads, registers, shared))
 
     def variant(self, trial: Trial) -> Variant:
         cut = frozenset(self.cuttable_loops if trial.keep < 1 else ())
-        changes = replace(self.draws, cut_loops=cut, sampled=trial.waves > 0, spread=trial.spread)
+        changes = replace(self.draws, cut_loops=cut, sampled=trial.waves > 0)
+        changes = replace(changes, spread=trial.spread, one_sm=trial.one_sm)
         if changes not in self._variants:
             self._variants[changes] = self.workshop.variant(self.call, self.stratum, changes)
         return self._variants[changes]
@@ -149,8 +155,8 @@ class Specimen:
         run = self.workshop.run(self.call, variant, trial.keep)
         if not trial.waves:
             return run
-        sample = BlockSample(trial.waves, 0, trial.remainder, variant.knobs.get(STEP))
-        return replace(run, sample=sample)
+        offsets = variant.knobs.get(STEP), variant.knobs.get(SMS)
+        return replace(run, sample=BlockSample(trial.waves, 0, trial.remainder, *offsets))
 
     def prepare(self, warmth: Warmth, first: bool) -> list[Step]:
         """What comes before a timed launch. Tables that it can't write are uploaded once."""

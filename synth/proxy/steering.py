@@ -61,7 +61,7 @@ class _Counter:
 def settle_draws(specimen: Specimen, laboratory: Laboratory) -> float:
     """Sets the specimen's draws, and returns how far its counts then are from the profile's."""
     stratum, gpu = specimen.stratum, laboratory.gpu
-    if not specimen.wave(gpu):
+    if not specimen.wave(gpu).blocks:
         name = specimen.anatomy.kernel.name
         raise LaunchError(f"a block of kernel {name} does not fit an SM of {gpu.name}")
     if not any(g.steered for g in stratum.guards) and not any(a.steered for a in stratum.accesses):

@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 from synth.emulator.device import Progress
 from synth.gpus import Gpu
 from synth.profile.schema import Profile
-from synth.proxy import manifest
+from synth.proxy import manifest, search
 from synth.proxy.cache_state import first_launch
-from synth.proxy.cuts import trips_of
+from synth.proxy.cuts import LENGTHS, sampled, trips_of
 from synth.proxy.emit import Header, RegisterCounter, emit
-from synth.proxy.manifest import Manifest, Method, Representative
+from synth.proxy.manifest import Check, Manifest, Match, Method, Representative
 from synth.proxy.measuring import Laboratory
+from synth.proxy.plan import Part, Plan
+from synth.proxy.raw import raw_plan
+from synth.proxy.references import References
 from synth.proxy.script import Run, Script, Step
-from synth.proxy.search import Part, Plan, Search
 from synth.proxy.specimen import Specimen, Workshop
 from synth.ptx.kernel import Kernel
 
@@ -27,6 +29,9 @@ class Settings:
     method: Method = "all"
     max_error: float = 0.02
     trip_factor: float | None = None
+    speedup: float | None = None
+    match: Match = "estimate"
+    all_sms: bool = False
 
 
 def plan_proxy(
@@ -37,30 +42,44 @@ def plan_proxy(
         [Specimen(workshop, each, _LEAST_TRIPS[settings.method]) for each in kernel.strata]
         for kernel in profile.kernels
     ]
-    search = Search(specimens, Laboratory(gpu, workshop.layout.arena_bytes, progress))
+    references = References(specimens, Laboratory(gpu, workshop.layout.arena_bytes, progress))
+    plan = _search(references, settings)
+    by_length = {1: plan.parts}
+    for length in LENGTHS:
+        by_length[length] = [each.lengthened(references, length) for each in plan.parts]
+    opening = first_launch(workshop.layout)
+    lengths = _with_distinct_names(
+        {n: opening + [s for part in parts for s in part.steps()] for n, parts in by_length.items()}
+    )
+    return plan, Script(workshop.layout.arena_bytes, lengths.pop(1), lengths)
+
+
+def _search(references: References, settings: Settings) -> Plan:
     if settings.method == "loops":
-        plan = search.loops_only(settings.max_error, settings.trip_factor)
-    else:
-        plan = search.all_levers(settings.max_error)
-    steps = first_launch(workshop.layout)
-    for part in plan.parts:
-        steps += part.weighted.steps(part.launches, part.repeats)
-    return plan, Script(workshop.layout.arena_bytes, _with_distinct_names(steps))
+        return search.loops_only(references, settings.max_error, settings.trip_factor)
+    if settings.match == "raw":
+        return raw_plan(references, settings.max_error)
+    if settings.speedup:
+        return search.within_budget(references, settings.speedup, not settings.all_sms)
+    return search.all_levers(references, settings.max_error, not settings.all_sms)
 
 
-def _with_distinct_names(steps: list[Step]) -> tuple[Step, ...]:
+def _with_distinct_names(lengths: dict[int, list[Step]]) -> dict[int, tuple[Step, ...]]:
     """A kernel's first timed rewriting keeps its name, and others are numbered."""
-    runs = sorted((each for each in steps if isinstance(each, Run)), key=lambda run: not run.factor)
+    runs = [each for steps in lengths.values() for each in steps if isinstance(each, Run)]
     uses: Counter[str] = Counter()
     renamed: dict[Kernel, Kernel] = {}
-    for kernel in dict.fromkeys(run.kernel for run in runs):
+    for kernel in dict.fromkeys(run.kernel for run in sorted(runs, key=lambda run: not run.factor)):
         uses[kernel.name] += 1
         suffix = f"__{uses[kernel.name]}" if uses[kernel.name] > 1 else ""
         renamed[kernel] = replace(kernel, name=kernel.name + suffix)
-    return tuple(
-        replace(each, kernel=renamed[each.kernel]) if isinstance(each, Run) else each
-        for each in steps
-    )
+    return {
+        length: tuple(
+            replace(each, kernel=renamed[each.kernel]) if isinstance(each, Run) else each
+            for each in steps
+        )
+        for length, steps in lengths.items()
+    }
 
 
 def synthesize_files(
@@ -84,13 +103,17 @@ def synthesize_files(
         gpu=gpu.name,
         method=settings.method,
         max_error=settings.max_error,
+        match=settings.match,
+        speedup=settings.speedup,
         original_launches=profile.launches,
         original_thread_instructions=profile.thread_instructions,
         proxy_launches=sum(run.repeats for run in runs),
         proxy_thread_instructions=sum(each.thread_instructions for each in representatives)
         + opening.total_blocks * opening.block[0] * len(opening.kernel.body),
         cut_error=plan.cut_error,
-        panel_error=plan.panel_error,
+        panel_error=max(plan.panel_errors.values(), default=None),
+        panel=tuple(Check(machine=name, error=each) for name, each in plan.panel_errors.items()),
+        gains=plan.gains(profile.thread_instructions, gpu),
         representatives=representatives,
         substitutions={each.kernel.name: each.substituted for each in variants if each.substituted},
     )
@@ -101,15 +124,16 @@ def synthesize_files(
 
 def _describe(part: Part, gpu: Gpu) -> Representative:
     specimen, cut = part.weighted.specimen, part.weighted.cut
-    samples = map(cut.sample, cut.waves)
+    samples = [sampled(specimen, cut.trial(waves, 1), specimen.wave(gpu)) for waves in cut.waves]
     total, trips = specimen.blocks, trips_of(specimen)
-    steps = part.weighted.steps(part.launches)
+    steps = part.steps()
     return Representative(
         kernel=specimen.anatomy.kernel.name,
         launch=specimen.sample.index,
         stands_for_launches=round(part.launches, 3),
         original_blocks=total,
-        blocks=tuple(each.blocks(total, specimen.wave(gpu)) if each else total for each in samples),
+        blocks=tuple(each.blocks for each in samples),
+        one_sm=cut.one_sm,
         spread=cut.spread,
         original_trips=round(trips, 1) if specimen.cuttable_loops else None,
         trips=tuple(round(1 + (trips - 1) * keep, 1) for keep in cut.keeps if keep < 1),
@@ -118,5 +142,6 @@ def _describe(part: Part, gpu: Gpu) -> Representative:
         drawn_branches=len(specimen.draws.drawn_guards),
         drawn_loops=len(specimen.draws.drawn_loops),
         drawn_addresses=len(specimen.draws.drawn_addresses),
-        thread_instructions=part.weighted.cost * part.repeats,
+        thread_instructions=part.instructions,
+        limit=part.limit,
     )

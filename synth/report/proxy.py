@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from synth.proxy.manifest import Manifest, Representative
-from synth.report.simulation import MISS_RATES, SPEED, WITH_LATENCY, rows
+from synth.report.simulation import MEMORY, SPEED, WITH_LATENCY, rows
 from synth.report.terminal import heading, metrics, notes, remark, section, table
 from synth.report.units import count, decimal, plural, share
 from synth.workflow.results import Scored, Synthesized
@@ -16,7 +16,7 @@ from synth.workflow.tools import source_name
 
 
 def scored_view(result: Scored) -> Group:
-    manifest, runs = result.manifest, (result.original, result.proxy)
+    manifest, runs = result.manifest, (result.original, result.estimate, result.proxy)
     summary = metrics(
         ("IPC error", f"{result.ipc_error:.2%}", "of the proxy's weighted estimate"),
         ("Reduction", _times(result.instruction_reduction), "in thread instructions, with warm-up"),
@@ -24,7 +24,7 @@ def scored_view(result: Scored) -> Group:
         ("Estimated IPC", f"{result.estimated_ipc:,.2f}", f"{result.estimated_cycles:,.0f} cycles"),
         ("Raw IPC error", f"{result.raw_ipc_error:.2%}", "of the proxy's own IPC, with no weights"),
     )
-    columns = ("", ">Original", ">Proxy")
+    columns = ("", ">Original", ">Estimate", ">Proxy, unweighted")
     return Group(
         _heading(manifest, result.folder),
         section(
@@ -33,9 +33,10 @@ def scored_view(result: Scored) -> Group:
             _verdict(manifest, result.shortfall),
         ),
         section(
-            "As simulated, with no weights",
-            table(columns, rows({**SPEED, **MISS_RATES, **WITH_LATENCY}, *runs)),
+            "Original and proxy",
+            table(columns, rows({**SPEED, **MEMORY, **WITH_LATENCY}, *runs)),
         ),
+        *_checks(manifest),
         _levers(manifest),
         *notes([*result.original.notes, *_remarks(manifest)]),
         _next_step(result.folder),
@@ -64,10 +65,8 @@ def _heading(manifest: Manifest, folder: Path) -> Text:
 
 
 def _search(manifest: Manifest, *more: RenderableType) -> Group:
-    panel = manifest.panel_error
     summary = metrics(
         ("Cut error", f"{manifest.cut_error:.2%}", "in IPC, against a much larger proxy"),
-        *([] if panel is None else [("Panel error", f"{panel:.2%}", "on a changed machine")]),
         (
             "Reduction",
             _times(manifest.instruction_reduction),
@@ -76,22 +75,39 @@ def _search(manifest: Manifest, *more: RenderableType) -> Group:
         ("Original", f"{manifest.original_thread_instructions:,}", "thread instructions"),
         ("Proxy", f"{manifest.proxy_thread_instructions:,}", "thread instructions"),
     )
-    return section(f"Search on the built-in simulator, {manifest.gpu}", summary, *more)
+    title = f"Search on the built-in simulator, {manifest.gpu}"
+    return Group(section(title, summary, *more), *_checks(manifest))
+
+
+def _checks(manifest: Manifest) -> Iterator[Group]:
+    errors = [(each.machine, f"{each.error:.2%}") for each in manifest.panel]
+    if not errors and manifest.panel_error is not None:
+        errors = [("A changed machine", f"{manifest.panel_error:.2%}")]
+    if errors:
+        yield section("Panel error, against a much larger proxy", table(("", ">"), errors))
 
 
 def _verdict(manifest: Manifest, shortfall: str | None) -> Text:
     if shortfall:
         return Text(f"Not met: {shortfall}.", "bold red")
-    return Text(f"Met: the error is within {manifest.max_error:.2%}.", "bold green")
+    which = "raw error" if manifest.match == "raw" else "error"
+    return Text(f"Met: the {which} is within {manifest.max_error:.2%}.", "bold green")
 
 
 def _levers(manifest: Manifest) -> Group:
-    columns = ("Kernel", ">Launches", ">Blocks", ">Loop trips", ">Warm-ups", ">Of proxy")
-    total = manifest.proxy_thread_instructions
+    columns = ("Kernel", ">Launches", ">Blocks", ">SMs", ">Loop trips", ">Warm-ups", ">Of proxy")
+    parts, total = manifest.representatives, manifest.proxy_thread_instructions
+    dearest = max(parts, key=lambda each: each.thread_instructions)
+    gains = ", ".join(
+        f"{name} {_times(gain)}" for name, gain in manifest.gains.items() if gain != 1
+    )
+    limit = f"The next cheaper cut of {source_name(dearest.kernel)}: {dearest.limit}."
     return section(
         f"Levers, method {manifest.method}",
-        table(columns, (_cuts(each, total) for each in manifest.representatives)),
+        table(columns, (_cuts(each, total) for each in parts)),
         remark("A row is a sampled launch. `a -> b, c` is a cut from a to the sizes b and c."),
+        *([remark(f"What each gave: {gains}.")] if gains else []),
+        *([remark(limit)] if dearest.limit else []),
     )
 
 
@@ -100,6 +116,7 @@ def _cuts(part: Representative, total: int) -> tuple[str, ...]:
         source_name(part.kernel),
         _cut(part.stands_for_launches, [1]),
         _cut(part.original_blocks, part.blocks),
+        "one" if part.one_sm else "all",
         "-" if part.original_trips is None else _cut(part.original_trips, part.trips),
         str(part.warm_up_launches),
         share(part.thread_instructions, total),
@@ -114,6 +131,11 @@ def _cut(original: float, sizes: Sequence[float]) -> str:
 
 def _remarks(manifest: Manifest) -> Iterator[str]:
     parts = manifest.representatives
+    if any(each.one_sm for each in parts):
+        yield (
+            "One SM stands for all where nothing beyond it limits a kernel. If your design changes "
+            "how blocks are dealt to SMs, or what SMs share, use --all-sms."
+        )
     drawn = {
         ("table", "tables"): sum(each.tables for each in parts),
         ("branch", "branches"): sum(each.drawn_branches for each in parts),

@@ -35,10 +35,6 @@ WITH_LATENCY: Metrics = {
     "IPC with launch latency": lambda run: f"{run.ipc_with_launch_latency:,.2f}",
     "Cycles with launch latency": lambda run: f"{run.cycles_with_launch_latency:,}",
 }
-MISS_RATES: Metrics = {
-    "L1 miss rate": lambda run: share(run.l1_misses, run.l1_accesses),
-    "L2 miss rate": lambda run: share(run.l2_misses, run.l2_accesses),
-}
 MEMORY: Metrics = {
     "L1 accesses": lambda run: f"{run.l1_accesses:,}",
     "L1 hit rate": lambda run: share(run.l1_accesses - run.l1_misses, run.l1_accesses),

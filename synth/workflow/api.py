@@ -21,7 +21,7 @@ from synth.profile.file import load_profile, profile_text
 from synth.profile.profiler import Profiler
 from synth.profile.schema import Profile
 from synth.proxy.emit import register_counter
-from synth.proxy.manifest import Manifest, Method, shortfall
+from synth.proxy.manifest import Manifest, Match, Method
 from synth.proxy.synthesis import Settings, synthesize_files
 from synth.timing.simulator import Simulator
 from synth.workflow import options
@@ -74,18 +74,22 @@ def synthesize(
     method: Method | None = None,
     max_error: float = DEFAULT_MAX_ERROR,
     trip_factor: float | None = None,
+    speedup: float | None = None,
+    match: Match = "estimate",
+    all_sms: bool = False,
     nvcc: StrPath | None = None,
     on_progress: OnProgress | None = None,
 ) -> Synthesized:
     """Writes a proxy to the folder `output`, from the profile alone."""
-    settings, folder = options.settings(method, max_error, trip_factor), Path(output)
+    settings = options.settings(method, max_error, trip_factor, speedup, match, all_sms)
+    folder = Path(output)
     options.check_folder(folder)
     loaded = profile if isinstance(profile, Profile) else load_profile(Path(profile))
     manifest, files = _proxy(
         loaded, options.machine(gpu), settings, options.toolkit(nvcc), on_progress
     )
     write_whole({folder / name: text for name, text in files.items()})
-    why = shortfall(manifest.cut_error, max_error, manifest.instruction_reduction)
+    why = manifest.shortfall(manifest.cut_error, manifest.instruction_reduction)
     return Synthesized(
         folder=folder,
         cut_error=manifest.cut_error,
@@ -105,13 +109,17 @@ def shrink(
     method: Method | None = None,
     max_error: float = DEFAULT_MAX_ERROR,
     trip_factor: float | None = None,
+    speedup: float | None = None,
+    match: Match = "estimate",
+    all_sms: bool = False,
     flags: Sequence[str] = (),
     nvcc: StrPath | None = None,
     stdout: TextIO | None = None,
     on_progress: OnProgress | None = None,
 ) -> Scored:
     """Writes the program's profile and a proxy to the folder `output`, and scores the proxy."""
-    settings, folder = options.settings(method, max_error, trip_factor), Path(output)
+    settings = options.settings(method, max_error, trip_factor, speedup, match, all_sms)
+    folder = Path(output)
     options.check_folder(folder)
     machine, invocation = options.machine(gpu), options.invocation(input, args, flags, nvcc, stdout)
     with (

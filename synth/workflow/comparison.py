@@ -7,7 +7,7 @@ from synth.errors import FormatError
 from synth.frontend import Toolkit
 from synth.gpus import Gpu
 from synth.proxy.emit import parse_output
-from synth.proxy.manifest import Manifest, shortfall
+from synth.proxy.manifest import Manifest
 from synth.timing.simulator import Simulator
 from synth.workflow.original import Original
 from synth.workflow.progress import OnProgress, stage
@@ -40,11 +40,12 @@ def compare(
 ) -> Scored:
     error = abs(estimate.ipc / original.ipc - 1)
     reduction = original.thread_instructions / proxy.thread_instructions
-    why = shortfall(error, manifest.max_error, reduction)
+    raw_error = abs(proxy.ipc / original.ipc - 1)
+    why = manifest.shortfall(raw_error if manifest.match == "raw" else error, reduction)
     return Scored(
         folder=folder,
         ipc_error=error,
-        raw_ipc_error=abs(proxy.ipc / original.ipc - 1),
+        raw_ipc_error=raw_error,
         instruction_reduction=reduction,
         estimated_ipc=estimate.ipc,
         estimated_cycles=estimate.cycles,

@@ -37,7 +37,9 @@ def _estimated(series: Series, run: ProxyLog, totals: Totals) -> EstimatedCounte
     elif not problem:
         for launch, count in zip(run.output.launches, series.counts, strict=True):
             if launch.weight:
-                kernels[run.original.kernel_of(launch.kernel)] += launch.weight * count
+                kernels[run.original.kernel_of(launch.kernel)] += (
+                    launch.weight * launch.scale * count
+                )
         value = sum(kernels.values())
     return EstimatedCounter(
         pattern=series.pattern, label=series.label, value=value, kernels=kernels, problem=problem

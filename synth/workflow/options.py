@@ -9,7 +9,7 @@ from typing import TextIO
 from synth.errors import OutputError, UsageError
 from synth.frontend import Toolkit
 from synth.gpus import Gpu, load_gpu
-from synth.proxy.manifest import FILE_NAME, Method
+from synth.proxy.manifest import FILE_NAME, Match, Method
 from synth.proxy.synthesis import Settings
 from synth.workflow.running import Invocation
 
@@ -36,7 +36,14 @@ def machine(gpu: StrPath | Gpu) -> Gpu:
     return gpu if isinstance(gpu, Gpu) else load_gpu(os.fspath(gpu))
 
 
-def settings(method: Method | None, max_error: float, trip_factor: float | None) -> Settings:
+def settings(
+    method: Method | None,
+    max_error: float,
+    trip_factor: float | None,
+    speedup: float | None,
+    match: Match,
+    all_sms: bool,
+) -> Settings:
     if not 0 < max_error < 1:
         raise UsageError(f"the error bound is a fraction between 0 and 1, not {max_error:g}")
     if method not in (None, "all", "loops"):
@@ -45,7 +52,16 @@ def settings(method: Method | None, max_error: float, trip_factor: float | None)
         raise UsageError(f"the trip factor must be at least 1, not {trip_factor:g}")
     if trip_factor is not None and method == "all":
         raise UsageError("a trip factor sets the cut of the method `loops`, not of `all`")
-    return Settings(method or ("loops" if trip_factor else "all"), max_error, trip_factor)
+    method = method or ("loops" if trip_factor else "all")
+    if match not in ("estimate", "raw"):
+        raise UsageError(f"what must match is `estimate` or `raw`, not `{match}`")
+    if speedup is not None and not 1 <= speedup < math.inf:
+        raise UsageError(f"the speed-up must be at least 1, not {speedup:g}")
+    if speedup and method == "loops":
+        raise UsageError("the method `loops` takes a trip factor, not a speed-up")
+    if match == "raw" and (speedup or method == "loops"):
+        raise UsageError("a raw match has a search of its own, with no speed-up or other method")
+    return Settings(method, max_error, trip_factor, speedup, match, all_sms)
 
 
 def check_folder(folder: Path) -> None:

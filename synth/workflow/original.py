@@ -45,7 +45,7 @@ class Original:
         tally = Tally(latency)
         for line, launch in zip(printed, measured, strict=True):
             if line.weight:
-                tally.add(launch, line.weight, self.kernel_of(line.kernel))
+                tally.add(launch, line.weight, self.kernel_of(line.kernel), line.scale)
         if tally.whole.counts["cycles"] < 1:
             raise FormatError(
                 f"the weighted cycles of proxy {self.manifest.id} are not positive: on this "

@@ -74,7 +74,7 @@ def _trace_driven(path: Path, commands: Path, proxies: dict[Path, Original]) -> 
 def _of_its_size(run: ProxyLog) -> ProxyLog:
     """A trace of the original itself has the kernels and the grids of a proxy that cuts trips."""
     pairs = zip(run.output.launches, run.log.launches, strict=True)
-    weighted = sum(line.weight * launch.thread_instructions for line, launch in pairs)
+    weighted = sum(line.weight * line.scale * launch.thread_instructions for line, launch in pairs)
     if not 1 / _SIZE_MARGIN < weighted / run.output.thread_instructions < _SIZE_MARGIN:
         raise LogError(
             f"{run.log.path} is not of proxy {run.output.id}: with its weights, the log has "

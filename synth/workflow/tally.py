@@ -28,19 +28,24 @@ class Sums:
         self._overlapped = 0.0
         self._occupancy, self._simt_efficiency = _Mean(), _Mean()
 
-    def add(self, launch: Measured, weight: float = 1) -> None:
+    def add(self, launch: Measured, weight: float = 1, scale: float = 1) -> None:
+        """`scale` takes the counts of a launch on one SM to those of the whole machine."""
         for name in self.counts:
-            self.counts[name] += weight * getattr(launch, name)
+            self.counts[name] += weight * (1 if name == "cycles" else scale) * getattr(launch, name)
         for cause, cycles in launch.stalls.items():
-            self.stalls[cause] += weight * cycles
+            self.stalls[cause] += weight * scale * cycles
+        if not isinstance(launch, LoggedLaunch):
+            # Unlike a log, ours count the schedulers of idle SMs, whose cycles must not grow.
+            slots = launch.warp_instructions + sum(launch.stalls.values())
+            self.stalls["idle"] -= weight * (scale - 1) * slots
         self.launches += weight
         if isinstance(launch, LoggedLaunch):
             # Launches on several streams wait out their latency together.
             self._overlapped += weight * (len(launch.kernels) - 1)
-            self.blocks += weight * launch.blocks
+            self.blocks += weight * scale * launch.blocks
         if launch.occupancy is not None:
             self._occupancy.add(launch.occupancy, weight * launch.cycles)
-        self._simt_efficiency.add(launch.simt_efficiency, weight * launch.warp_instructions)
+        self._simt_efficiency.add(launch.simt_efficiency, weight * scale * launch.warp_instructions)
 
     def fields(self, latency: Latency) -> dict[str, Any]:
         """Those of a `Timing`. A negative weight can carry a small count below zero."""
@@ -84,9 +89,11 @@ class Tally:
         self.whole = Sums()
         self.kernels: dict[str, Sums] = defaultdict(Sums)
 
-    def add(self, launch: Measured, weight: float = 1, kernel: str | None = None) -> None:
-        self.whole.add(launch, weight)
-        self.kernels[kernel or launch.kernel].add(launch, weight)
+    def add(
+        self, launch: Measured, weight: float = 1, kernel: str | None = None, scale: float = 1
+    ) -> None:
+        self.whole.add(launch, weight, scale)
+        self.kernels[kernel or launch.kernel].add(launch, weight, scale)
 
     def totals(self) -> Totals:
         kernels = {name: Timing(**sums.fields(self.latency)) for name, sums in self.kernels.items()}

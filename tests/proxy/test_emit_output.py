@@ -10,12 +10,13 @@ proxy 7f stands for 5000000000 thread instructions
 proxy 7f launch 1 kernel _Z1aPf blocks 240 weight 0
 gpu_sim_insn = 10
 unfinished line: proxy 7f launch 2 kernel b blocks 1 weight -1.5e-05
+proxy 7f counts of 2 scale by 29.5
 PASSED
 """
 
 
 def test_its_lines_are_found_among_others():
-    launches = [("_Z1aPf", 240, 0.0), ("b", 1, -1.5e-05)]
+    launches = [("_Z1aPf", 240, 0.0, 1), ("b", 1, -1.5e-05, 29.5)]
     assert parse_output(LOG) == ProxyOutput("7f", 5_000_000_000, launches)
 
 

@@ -10,7 +10,7 @@ from synth.emulator.device import Device, Launch
 from synth.gpus import blocks_per_sm, load_gpu
 from synth.profile.schema import Column, Stretch, Table
 from synth.proxy.emit import Header, emit
-from synth.proxy.script import BlockSample, Place, Run, Script, Upload, Warm
+from synth.proxy.script import BlockSample, Place, Run, Script, Upload, Warm, Wave
 from synth.proxy.tables import draw_table
 from synth.ptx.link import link
 from synth.ptx.module import Module
@@ -201,7 +201,7 @@ def perform(script, engine=None):
             launch, weight = _launch(step, program, arena)
             for _ in range(step.repeats):
                 device.launch(launch)
-                lines.append((step.kernel.name, launch.blocks, weight))
+                lines.append((step.kernel.name, launch.blocks, weight, 1))
     return np.array(device.read(arena, script.arena_bytes)), lines
 
 
@@ -212,10 +212,10 @@ def _launch(step, program, arena):
     if sample := step.sample:
         shared_bytes = step.kernel.shared_bytes + step.dynamic_shared_bytes
         resident = blocks_per_sm(GPU, int(np.prod(step.block)), step.registers, shared_bytes)
-        sizes = step.total_blocks, GPU.sm.count * resident
-        grid, weight = (sample.blocks(*sizes), 1, 1), weight * sample.weight(*sizes)
+        sampled = sample.on(step.total_blocks, Wave(GPU.sm.count, resident))
+        grid, weight = (sampled.launched, 1, 1), weight * sampled.weight
         if sample.step_offset is not None:
-            struct.pack_into("<I", params, sample.step_offset, sample.step(*sizes))
+            struct.pack_into("<I", params, sample.step_offset, sampled.step)
     shape = grid, step.block, bytes(params), step.registers, step.dynamic_shared_bytes
     return Launch(program, *shape), weight
 
@@ -228,5 +228,5 @@ def thread_instructions(script):
 
 def test_the_mixed_script_extrapolates_and_every_kernel_leaves_a_mark():
     arena, lines = perform(mixed_script())
-    assert min(weight for _, _, weight in lines) < 0
+    assert min(weight for _, _, weight, _ in lines) < 0
     assert all(arena[start : start + 8].any() for start in (8000, 8192, 10_240))

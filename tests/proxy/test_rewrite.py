@@ -115,6 +115,30 @@ def test_a_sample_is_weighted_by_the_blocks_that_it_stands_for():
     assert bench.perform([run], GPU, Executor(), wave=6) == [15]
 
 
+@pytest.mark.parametrize("grid", [(2000, 1, 1), (25, 20, 4)])
+def test_one_sm_runs_in_rounds_the_blocks_that_it_would_be_dealt(grid):
+    kernel = Rewritten(IDS, zeros(2000), grid=grid, block=1)
+    whole, wave = kernel.output(), GPU.sm.count * GPU.sm.max_blocks
+    dealt = range(0, 3 * wave, GPU.sm.count)
+    sampled = kernel.output(waves=3, one_sm=True)
+    assert sampled == [whole[block] if block in dealt else 0 for block in range(2000)]
+
+
+@pytest.mark.parametrize(
+    ("leaving", "can"),
+    [
+        ("setp.gt.u32 p0, %t, 40; @p0 bra END;", False),
+        ("setp.gt.u32 p0, %t, 40; @p0 ret;", False),
+        ("ld.global.u32 r0, [%mine]; setp.ne.u32 p0, r0, 0; @p0 bra END;", False),
+        ("mov.u32 r0, %ctaid.x; setp.gt.u32 p0, r0, 0; @p0 bra END;", True),
+        ("setp.gt.u32 p0, %t, 40; @p0 bra WAIT; st.global.u32 [%mine], 1; WAIT:", True),
+    ],
+)
+def test_blocks_run_in_rounds_only_if_no_thread_skips_a_barrier_alone(leaving, can):
+    body = f"{leaving} bar.sync 0; END: ret;"
+    assert Rewritten(body, zeros(128), grid=2, block=64).specimen.anatomy.can_run_in_rounds == can
+
+
 SHAPE = {"grid": 128, "block": 128}
 THREADS = 128 * 128
 

@@ -5,19 +5,22 @@ import pytest
 
 from synth.proxy.cuts import trip_factors
 from synth.proxy.representatives import Population, choose
-from synth.proxy.script import BlockSample
+from synth.proxy.script import BlockSample, Wave
+
+WAVE = Wave(sms=30, per_sm=4)
 
 
 @pytest.mark.parametrize("remainder", [False, True])
 @pytest.mark.parametrize("total", [10_007, 480, 130, 50])
 def test_two_sizes_of_grid_extrapolate_along_their_line(total, remainder):
     pair = BlockSample(1, 4, remainder), BlockSample(4, 1, remainder)
-    estimate = sum(each.weight(total, 120) * (900 + 7 * each.blocks(total, 120)) for each in pair)
+    samples = [each.on(total, WAVE) for each in pair]
+    estimate = sum(each.weight * (900 + 7 * each.blocks) for each in samples)
     assert estimate == pytest.approx(900 + 7 * total)
 
 
 def test_one_size_scales_in_proportion():
-    assert BlockSample(2).weight(1200, 120) == 5
+    assert BlockSample(2).on(1200, WAVE).weight == 5
     assert trip_factors([50], 400) == [8]
 
 
@@ -29,5 +32,22 @@ def test_two_trip_counts_extrapolate_unless_they_are_too_alike():
 def test_the_ends_stand_for_strata_that_lie_on_a_line():
     launches, work = np.array([10, 10, 10, 10]), np.array([100.0, 200, 300, 400])
     cycles = 1000 + 3 * work
-    (choice,) = choose([Population(launches, work, cycles, cost=work)], allowed_error=1)
+    (choice,) = choose([Population(launches, work, cycles, 0 * work, cost=work)], allowed_error=1)
     assert choice.weights == pytest.approx({0: 20, 3: 20})
+
+
+@pytest.mark.parametrize("total", [10_007, 480, 130, 50])
+def test_one_sm_extrapolates_to_the_busiest_sms_blocks_and_counts_for_all(total):
+    pair = [BlockSample(*sizes, one_sm_offset=0).on(total, WAVE) for sizes in ((1, 2), (2, 1))]
+    run_by_one = [-(-each.blocks // 30) for each in pair]
+    cycles = sum(each.weight * (900 + 7 * n) for each, n in zip(pair, run_by_one, strict=True))
+    blocks = sum(each.weight * each.scale * n for each, n in zip(pair, run_by_one, strict=True))
+    assert cycles == pytest.approx(900 + 7 * -(-total // 30))
+    assert blocks == pytest.approx(total)
+
+
+def test_a_cold_launch_does_not_stand_for_warm_ones_that_take_as_long():
+    launches, same = np.array([1, 20]), np.array([1000.0, 1000])
+    population = Population(launches, same, same, np.array([1000.0, 0]), cost=np.array([1, 2]))
+    (choice,) = choose([population], allowed_error=100)
+    assert choice.weights == {1: 21}

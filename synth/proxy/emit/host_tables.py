@@ -6,7 +6,7 @@ from synth.gpus import Gpu
 from synth.profile.schema import Column
 from synth.proxy.emit.occupancy import resident_blocks
 from synth.proxy.emit.symbols import Symbols
-from synth.proxy.script import STEP_SHIFT, BlockSample, Run, Script, Upload, Warm
+from synth.proxy.script import STEP_SHIFT, BlockSample, Run, Script, Step, Upload, Warm
 
 type _Field = int | float | str | tuple[_Field, ...]
 
@@ -48,7 +48,15 @@ class HostTables:
         self.uploads, self.warms, self.runs = _Rows(), _Rows(), _Rows()
         self.steps: list[tuple[str, int]] = []
         self.most_shared_bytes = 0
-        for step in script.steps:
+        self.lengths: list[tuple[int, int]] = []
+        """Each length factor, and its first step."""
+        for length, steps in script.lengths.items():
+            self.lengths.append((length, len(self.steps)))
+            self._add(steps)
+            self.steps.append(("END", 0))
+
+    def _add(self, steps: Sequence[Step]) -> None:
+        for step in steps:
             match step:
                 case Upload():
                     self.steps.append(("UPLOAD", self._upload(step)))
@@ -84,12 +92,12 @@ class HostTables:
         shared_bytes = run.kernel.shared_bytes + run.dynamic_shared_bytes
         self.most_shared_bytes = max(self.most_shared_bytes, shared_bytes)
         sample = run.sample or BlockSample(0)
-        step_offset = -1 if sample.step_offset is None else sample.step_offset
-        row = (
+        offsets = (-1 if at is None else at for at in (sample.step_offset, sample.one_sm_offset))
+        row: tuple[_Field, ...] = (
             *(self.kernels.index(run.kernel), run.grid, run.block),
             *(run.kernel.shared_bytes, run.dynamic_shared_bytes),
             max(1, resident_blocks(run, run.registers, self._gpu)),
-            *(sample.waves, sample.other_waves, sample.remainder, step_offset),
+            *(sample.waves, sample.other_waves, sample.remainder, *offsets),
             *(float(run.factor), run.repeats, self.pointers.add(run.pointers), len(run.pointers)),
             run.params.rstrip(b"\0").hex(),
         )

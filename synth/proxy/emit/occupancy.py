@@ -29,7 +29,7 @@ def keep_occupancy(
     script: Script, symbols: Symbols, gpu: Gpu, count_registers: RegisterCounter
 ) -> list[CudaKernel]:
     """Each kernel, in the form that came nearest to its occupancy."""
-    runs = [step for step in script.steps if isinstance(step, Run)]
+    runs = [step for step in script.every_step if isinstance(step, Run)]
     goals = {
         kernel.name: _Goal([run for run in runs if run.kernel is kernel], gpu)
         for kernel in script.kernels

@@ -16,7 +16,7 @@ class Symbols:
     """Every kernel takes one structure of `param_bytes`, so that one routine launches them all."""
 
     def __init__(self, script: Script) -> None:
-        sizes = [len(step.params) for step in script.steps if isinstance(step, Run)]
+        sizes = [len(step.params) for step in script.every_step if isinstance(step, Run)]
         sizes += [kernel.param_bytes for kernel in script.kernels]
         self.param_bytes = round_up(max([1, *sizes]), WIDEST_ACCESS)
         self.constants: dict[str, Variable] = {}
@@ -33,7 +33,7 @@ def _constants(script: Script) -> dict[str, Variable]:
     named = [each for kernel in script.kernels for each in kernel.variables]
     uploaded = [
         Variable(step.place.symbol, "const", step.place.offset + step.table.size, 1)
-        for step in script.steps
+        for step in script.every_step
         if isinstance(step, Upload) and step.place.symbol
     ]
     found: dict[str, Variable] = {}

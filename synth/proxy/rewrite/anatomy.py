@@ -1,15 +1,20 @@
 """What the rewriter knows about a profiled kernel's code."""
 
+import re
 from functools import cached_property
+
+import networkx as nx
 
 from synth.profile.dfsg import typical
 from synth.profile.schema import KernelProfile, Stratum
 from synth.proxy.rewrite.induction import Induction
 from synth.ptx.dataflow import Dataflow
 from synth.ptx.flow import Flow, Loop
+from synth.ptx.opcodes import Effect, effect
 from synth.ptx.syntax import Imm
 
 _NEGLIGIBLE_SHARE = 0.02
+_BY_THREAD = re.compile(r"%(tid|lane|warpid)")
 
 
 class Anatomy:
@@ -30,6 +35,23 @@ class Anatomy:
     @cached_property
     def exit_branches(self) -> set[int]:
         return {self.flow.last(source) for loop in self.flow.loops for source, _ in loop.exits}
+
+    @cached_property
+    def can_run_in_rounds(self) -> bool:
+        """Whether all threads of a block meet every barrier, so that one may follow its end."""
+        body, graph = self.kernel.body, self.flow.graph
+        waits = {
+            self.flow.block_of[pc] for pc, at in enumerate(body) if effect(at) == Effect.BARRIER
+        }
+        before_a_wait = waits.union(*(nx.ancestors(graph, each) for each in waits if each in graph))
+        by_thread = (at for at in body if any(_BY_THREAD.match(str(each)) for each in at.sources))
+        varying = self.dataflow.affected_by(name for at in by_thread for name in at.writes)
+        for block in before_a_wait & set(graph):
+            guard = body[self.flow.last(block)].guard
+            parts = len({each in before_a_wait for each in graph.successors(block)}) > 1
+            if parts and guard and guard.name in varying | self.dataflow.tainted:
+                return False
+        return True
 
     @cached_property
     def unbounded_loops(self) -> frozenset[int]:

@@ -15,6 +15,7 @@ from synth.proxy.rewrite.draws import ADDRESS, Draws
 from synth.proxy.rewrite.editor import ADDED, Editor
 from synth.proxy.rewrite.fuel import limit_trips
 from synth.proxy.rewrite.guards import draw_guard
+from synth.proxy.rewrite.one_sm import OneSm
 from synth.proxy.rewrite.trips import cut_trips
 from synth.ptx.flow import Loop
 from synth.ptx.kernel import Kernel
@@ -33,6 +34,7 @@ class Changes:
     cut_loops: frozenset[int] = frozenset()
     sampled: bool = False
     spread: bool = False
+    one_sm: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +45,12 @@ class Variant:
     knobs: dict[str, int]
     """The offsets of the parameters that were added."""
     substituted: Counter[str]
+    original_length: int
 
-    def original_share(self, by_pc: Array) -> float:
-        """The sum of a count over the instructions that the original has too."""
-        return float(by_pc[: len(self.origins)][self.origins[: len(by_pc)] != ADDED].sum())
+    def by_original_pc(self, by_pc: Array) -> Array:
+        """A count for each of its instructions, as one for each of the original's."""
+        kept = np.flatnonzero(self.origins[: len(by_pc)] != ADDED)
+        return np.bincount(self.origins[kept], by_pc[kept], self.original_length)
 
 
 def rewrite(anatomy: Anatomy, call: Call, stratum: Stratum | None, changes: Changes) -> Variant:
@@ -66,9 +70,12 @@ def rewrite(anatomy: Anatomy, call: Call, stratum: Stratum | None, changes: Chan
     _guard_divisors(editor, anatomy)
     if stratum:
         _draw(Draws(editor, call), anatomy, stratum, changes)
+    one_sm = OneSm(editor, anatomy.can_run_in_rounds) if changes.one_sm else None
     kernel, origins, substituted = editor.finish()
+    if one_sm:
+        kernel, origins = one_sm.confine(kernel, origins)
     knobs = {name: kernel.symbols[each.name].offset for name, each in editor.knobs.items()}
-    return Variant(kernel, np.array(origins), knobs, substituted)
+    return Variant(kernel, np.array(origins), knobs, substituted, len(anatomy.kernel.body))
 
 
 def _draw(draws: Draws, anatomy: Anatomy, stratum: Stratum, changes: Changes) -> None:

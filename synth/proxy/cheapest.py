@@ -1,0 +1,165 @@
+"""Finds the cheapest cut of one launch that agrees with its reference, for the right reasons."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from synth.proxy import cost, cuts
+from synth.proxy.counts import strains
+from synth.proxy.cuts import Cut
+from synth.proxy.measuring import Weighted, copying_cost
+from synth.proxy.panel import panel
+from synth.proxy.references import FAILURES, References
+from synth.proxy.specimen import Specimen, Warmth
+
+FLOOR = 1e7
+"""About the thread instructions of a cut launch that needs the whole machine."""
+
+_PANEL_SLACK = 2.5
+_NEAR_ENOUGH = 4 / 3
+_INTOLERABLE = 2.5
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What one part of a plan may spend."""
+
+    bound: float
+    """The size of error that matters for it."""
+    lowest: float
+    highest: float
+    """The errors in cycles that it may have."""
+    instructions: float
+    """Past these, the proxy would not be worth having."""
+    effort: float
+    one_sm: bool
+
+
+class CutSearch:
+    def __init__(self, references: References, specimen: Specimen, allowance: Allowance) -> None:
+        self._references, self._specimen, self._allowance = references, specimen, allowance
+        self._laboratory, self._gpu = references.laboratory, references.gpu
+        self._reference, self._wave = references.of[specimen], specimen.wave(self._gpu)
+        self._wanted = self._laboratory.counts(self._reference, self._gpu)
+        self._panel = panel(self._gpu)
+        self._objections: list[tuple[float, str]] = []
+
+    def run(self) -> tuple[Weighted, str]:
+        """The cut, and what stands in the way of a cheaper one."""
+        specimen, allowance, reference = self._specimen, self._allowance, self._reference
+        candidates = self._candidates()
+        stop = self._laboratory.spent + allowance.effort
+        saves = reference.instructions <= allowance.instructions
+        best, best_price = reference, reference.cost if saves else math.inf
+        nearest, least_miss, near_enough = reference, math.inf, _NEAR_ENOUGH * allowance.bound
+        for likely_cost, cut in candidates:
+            if likely_cost >= min(best_price, reference.cost):
+                break
+            instructions = cuts.nominal_instructions(specimen, cut, self._wave)
+            settled = best is not reference or least_miss <= near_enough
+            if settled and instructions >= allowance.instructions:
+                continue
+            if self._laboratory.spent + instructions * specimen.effort / 2 > stop:
+                self._objections.append((likely_cost, "the search's budget ran out"))
+                break
+            if (weighted := self._references.attempt(specimen, cut)) is None:
+                continue
+            errors = [self._references.error(weighted, self._gpu)]
+            if abs(errors[0]) < max(allowance.bound, least_miss):
+                # Extrapolation magnifies noise, and the runs in sequence are a second sample of it.
+                errors.append(self._references.error_in_sequence(weighted))
+            if (miss := max(map(abs, errors))) < least_miss:
+                nearest, least_miss = weighted, miss
+            if not allowance.lowest <= min(errors) <= max(errors) <= allowance.highest:
+                self._objections.append((weighted.cost, f"its cycles are {miss:.1%} off"))
+            elif (price := self._price(weighted, best_price)) < best_price:
+                best, best_price = weighted, price
+        # If no cut comes near, a proxy that saves little is better than one that is wrong.
+        is_near = best is reference and least_miss <= near_enough
+        chosen = nearest if is_near and self._price(nearest, math.inf) < math.inf else best
+        cheaper = [each for each in self._objections if each[0] < chosen.cost]
+        return chosen, max(cheaper, default=(0, "there is none"))[1]
+
+    def _price(self, weighted: Weighted, to_beat: float) -> float:
+        """The bound is on cycles, on the user's machine. Straying otherwise raises the price."""
+        price, worst = weighted.cost, None
+        for objection, markup in self._markups(weighted):
+            if weighted.cost * markup > price:
+                price, worst = weighted.cost * markup, objection
+            if price >= to_beat:
+                break
+        if worst:
+            self._objections.append((weighted.cost, worst))
+        return price
+
+    def _markups(self, weighted: Weighted) -> Iterator[tuple[str, float]]:
+        """Each sign that it is right by luck, with what that multiplies its price by."""
+        references, specimen, bound = self._references, self._specimen, self._allowance.bound
+        seen = self._laboratory.counts(weighted, self._gpu)
+        for name, strain in strains(seen, self._wanted, self._gpu, bound).items():
+            yield f"its estimate of {name} is off", strain**2
+        longer = references.attempt(specimen, cuts.lengthened(specimen, weighted.cut, 2))
+        error = abs(references.error(longer, self._gpu)) if longer else 0
+        yield f"it is {error:.1%} off at twice the length", _markup(error / (_NEAR_ENOUGH * bound))
+        for name, gpu in self._panel.items():
+            error = abs(references.error(weighted, gpu))
+            yield f"it is {error:.1%} off with {name}", _markup(error / (_PANEL_SLACK * bound))
+
+    def _candidates(self) -> list[tuple[float, Cut]]:
+        specimen, warmth = self._specimen, self._warmth()
+        found = cuts.candidates(specimen, self._wave, warmth)
+        if self._allowance.one_sm and self._is_limited_by_its_sm():
+            found += cuts.candidates(specimen, self._wave, warmth, one_sm=True)
+        copies = copying_cost(specimen.prepare(warmth, first=False))
+        priced = ((self._likely_cost(cut) + copies * len(cut.trials), cut) for cut in found)
+        return sorted(priced, key=lambda each: each[0])
+
+    def _is_limited_by_its_sm(self) -> bool:
+        """Whether one SM takes as long over its share alone as it does beside the others."""
+        alone = cuts.on_one_sm(self._specimen, self._reference.cut, self._wave)
+        if self._specimen.blocks < 2 or self._gpu.sm.count < 2 or not alone:
+            return False
+        weighted = self._references.attempt(self._specimen, alone)
+        slack = _PANEL_SLACK * self._allowance.bound
+        return bool(weighted and abs(self._references.error(weighted, self._gpu)) < slack)
+
+    def _likely_cost(self, cut: Cut) -> float:
+        specimen, wanted, total = self._specimen, self._wanted, 0.0
+        work = cost.working(
+            wanted.thread_instructions, wanted.warp_instructions, wanted.l2_accesses
+        )
+        for trial in cut.trials:
+            share = cuts.trial_share(specimen, trial, self._wave)
+            instructions = cuts.trial_instructions(specimen, trial, self._wave)
+            blocks = cuts.sampled(specimen, trial, self._wave).launched
+            total += cost.starting(blocks * specimen.threads)
+            total += cost.waiting(share * wanted.cycles, self._gpu)
+            total += work * instructions / wanted.thread_instructions
+        return total
+
+    def _warmth(self) -> Warmth:
+        """The least warm-up with which a small run takes as long as with the reference's."""
+        specimen, best, wave = self._specimen, self._reference.cut.warmth, self._wave
+        options = cuts.warmths(specimen)
+        options = options[: options.index(best)]
+        if not options:
+            return best
+        singles = [cut for cut in cuts.candidates(specimen, wave, best) if len(cut.trials) == 1]
+        small = [cut for cut in singles if cuts.nominal_instructions(specimen, cut, wave) < FLOOR]
+        (probe,) = (small[-1] if small else singles[0]).trials
+        bound = self._allowance.bound
+        with contextlib.suppress(*FAILURES):
+            wanted = self._laboratory.measure(specimen, probe, self._gpu).counts
+            for warmth in options:
+                trial = replace(probe, warmth=warmth)
+                seen = self._laboratory.measure(specimen, trial, self._gpu).counts
+                strain = max(strains(seen, wanted, self._gpu, bound).values())
+                if abs(seen.cycles / wanted.cycles - 1) < bound and strain <= 1:
+                    return warmth
+        return best
+
+
+def _markup(strain: float) -> float:
+    """For an error in cycles, where 1 is as much as is harmless."""
+    return strain**4 if strain < _INTOLERABLE else math.inf

@@ -1,0 +1,72 @@
+"""For each stratum, the largest plan that a budget allows. The search has no original to go by."""
+
+import contextlib
+
+from synth.errors import DeadlockError, KernelFault
+from synth.gpus import Gpu
+from synth.proxy import cuts
+from synth.proxy.cuts import Cut
+from synth.proxy.measuring import Laboratory, RunawayError, Weighted
+from synth.proxy.specimen import Specimen
+from synth.proxy.steering import make_safe, settle_draws
+
+_EFFORT = 3e9
+"""What all of them may simulate: thread instructions, with those that use memory counting for
+more. Counts make the search repeatable, as seconds would not."""
+
+FAILURES = (KernelFault, DeadlockError, RunawayError)
+
+
+class References:
+    def __init__(self, specimens: list[list[Specimen]], laboratory: Laboratory) -> None:
+        """`specimens` has a list for each kernel."""
+        self.by_kernel, self.laboratory, self.gpu = specimens, laboratory, laboratory.gpu
+        self.specimens = [each for kernel in specimens for each in kernel]
+        self.layout = self.specimens[0].workshop.layout
+        budget = _even_cap([s.call.thread_instructions * s.effort for s in self.specimens])
+        self.of = {each: self._reference(each, budget / each.effort) for each in self.specimens}
+        self.cycles = {each: laboratory.cycles(self.of[each], self.gpu) for each in self.specimens}
+        self.total_cycles = sum(s.stratum.launches * self.cycles[s] for s in self.specimens)
+        self.total_instructions = sum(each.stratum.thread_instructions for each in self.specimens)
+
+    def _reference(self, specimen: Specimen, budget: float) -> Weighted:
+        settle_draws(specimen, self.laboratory)
+        while True:
+            cut = cuts.reference(specimen, specimen.wave(self.gpu), budget)
+            try:
+                weighted = self.laboratory.weigh(specimen, cut)
+                weighted = weighted or self.laboratory.weigh(specimen, Cut(warmth=cut.warmth))
+            except FAILURES as error:
+                make_safe(specimen, specimen.variant(cut.trials[0]), error)
+            else:
+                assert weighted
+                return weighted
+
+    def attempt(self, specimen: Specimen, cut: Cut) -> Weighted | None:
+        with contextlib.suppress(*FAILURES):
+            return self.laboratory.weigh(specimen, cut)
+        return None
+
+    def error(self, weighted: Weighted, gpu: Gpu) -> float:
+        """In cycles, with its sign."""
+        try:
+            wanted = self.laboratory.cycles(self.of[weighted.specimen], gpu)
+            return self.laboratory.cycles(weighted, gpu) / wanted - 1
+        except FAILURES:
+            return 1.0
+
+    def error_in_sequence(self, weighted: Weighted) -> float:
+        try:
+            return self.laboratory.in_sequence(weighted) / self.cycles[weighted.specimen] - 1
+        except FAILURES:
+            return 1.0
+
+
+def _even_cap(sizes: list[float]) -> float:
+    """The cap on each that makes them sum to the budget."""
+    left = _EFFORT
+    for index, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - index) > left:
+            return left / (len(sizes) - index)
+        left -= size
+    return _EFFORT
