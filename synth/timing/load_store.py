@@ -16,10 +16,47 @@ from synth.timing.layout import (
     as_sub_core,
     as_warp,
 )
-from synth.timing.moments import MEMORY_BUSY, UNKNOWN, moment
+from synth.timing.moments import MEMORY, MEMORY_BUSY, UNKNOWN, moment
 from synth.timing.pipelines import collect_operands
 from synth.timing.pointers import address_of
 from synth.timing.scoreboard import acknowledge, deliver, set_results
+
+
+@inlined
+def _leave_sub_core(sm: Record, sub_core: Record, instruction: Record, issued: int) -> None:
+    start = max(collect_operands(sm, sub_core, instruction, issued), sm.load_store_cycle)
+    sub_core.pipelines[MEMORY_UNIT].last_start = start
+    sm.load_store_cycle = start + 1
+
+
+@inlined
+def _is_store(instruction: Record) -> bool:
+    return bool(instruction.kind == WRITE or instruction.kind == FENCE)
+
+
+@inlined
+def _serve_on_chip(machine: Record, sm: Record, instruction: Record, access: Record) -> int:
+    """Gives when it is done. Shared memory takes a cycle a bank conflict. Constants always hit."""
+    is_shared = access.space == SHARED_SPACE
+    sm.load_store_cycle += max(access.shared_cycles - 1, 0) if is_shared else 0
+    if instruction.kind == FENCE:
+        l1.invalidate(machine, sm)
+    latency = machine.shared_latency + 1 if is_shared and not _is_store(instruction) else 0
+    done: int = sm.load_store_cycle + latency
+    return done
+
+
+@inlined
+def _finish_at_once(machine: Record, sm: Record, warp: Record, access: Record) -> None:
+    """Most accesses stay on chip and find the unit free, so they need not be tracked."""
+    instruction = as_instruction(warp.instruction)
+    _leave_sub_core(sm, as_sub_core(warp.sub_core), instruction, machine.now)
+    done = _serve_on_chip(machine, sm, instruction, access)
+    if _is_store(instruction):
+        warp.last_store = max(warp.last_store, done)
+    else:
+        set_results(warp, instruction, moment(done, MEMORY))
+        warp.last_result = max(warp.last_result, done)
 
 
 @inlined
@@ -27,12 +64,16 @@ def submit(machine: Record, sm: Record, warp: Record, instruction: Record) -> No
     if sm.accesses_done == sm.accesses_issued:
         sm.accesses_done = sm.accesses_started = sm.accesses_issued = 0
     access = sm.accesses[sm.accesses_issued & (ACCESS_QUEUE - 1)]
-    access.warp, access.instruction = address_of(warp), address_of(instruction)
-    access.issued, access.space = machine.now, CONSTANT_SPACE
+    access.space = CONSTANT_SPACE
     if instruction.has_addresses:
         read_access(machine, warp, instruction, access)
+    if sm.accesses_issued == 0 and access.sectors.count == 0:
+        _finish_at_once(machine, sm, warp, access)
+        return
+    access.warp, access.instruction = address_of(warp), address_of(instruction)
+    access.issued = machine.now
     parts = max(access.sectors.count, 1)
-    if instruction.kind == WRITE or instruction.kind == FENCE:
+    if _is_store(instruction):
         warp.stores += parts
     else:
         warp.loads += 1
@@ -44,34 +85,22 @@ def submit(machine: Record, sm: Record, warp: Record, instruction: Record) -> No
 
 
 @inlined
-def _leave_sub_core(machine: Record, sm: Record, access: Record) -> None:
-    sub_core = as_sub_core(as_warp(access.warp).sub_core)
-    earliest = collect_operands(sm, sub_core, as_instruction(access.instruction), access.issued)
-    start = max(earliest, sm.load_store_cycle)
-    sub_core.pipelines[MEMORY_UNIT].last_start = start
-    sm.load_store_cycle = start + 1
+def _start(machine: Record, sm: Record, access: Record) -> None:
+    warp, instruction = as_warp(access.warp), as_instruction(access.instruction)
+    sub_core = as_sub_core(warp.sub_core)
+    _leave_sub_core(sm, sub_core, instruction, access.issued)
     if sub_core.waiting_accesses == MAX_WAITING_ACCESSES:
         for unit in range(UNITS):
             seats.hold_port(sub_core, unit, moment(machine.now, MEMORY_BUSY))
     sub_core.waiting_accesses -= 1
     if machine.is_catching_up:
         seats.survey(machine, sub_core)
-
-
-@inlined
-def _complete_on_chip(machine: Record, sm: Record, access: Record) -> None:
-    """Shared memory takes a cycle for each bank conflict. Constants always hit."""
-    warp, instruction = as_warp(access.warp), as_instruction(access.instruction)
-    latency = 0
-    if access.space == SHARED_SPACE:
-        sm.load_store_cycle += max(access.shared_cycles - 1, 0)
-        latency = machine.shared_latency + 1
-    if instruction.kind == FENCE:
-        l1.invalidate(machine, sm)
-    if instruction.kind == WRITE or instruction.kind == FENCE:
-        acknowledge(machine, warp, sm.load_store_cycle)
-    else:
-        deliver(machine, warp, instruction, sm.load_store_cycle + latency)
+    if access.sectors.count == 0:
+        done = _serve_on_chip(machine, sm, instruction, access)
+        if _is_store(instruction):
+            acknowledge(machine, warp, done)
+        else:
+            deliver(machine, warp, instruction, done)
 
 
 @inlined
@@ -83,9 +112,7 @@ def _dispatch(machine: Record, sm: Record) -> bool:
     sectors = access.sectors.count
     if sm.accesses_started == sm.accesses_done:
         sm.accesses_started += 1
-        _leave_sub_core(machine, sm, access)
-        if sectors == 0:
-            _complete_on_chip(machine, sm, access)
+        _start(machine, sm, access)
     while access.sectors.count and l1.accept(machine, sm, access.sectors):
         pass
     sm.accesses_done += access.sectors.count == 0
