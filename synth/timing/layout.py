@@ -205,15 +205,9 @@ SM = _whole_lines(
 )
 
 # From here to DRAM, times are in ticks.
-INPUT = _record(
-    packets=QUEUE,
-    asks_at=_I8,
-    granted=_I8,
-    last_port=_I8,
-    held_by=_ADDRESS,  # a full output, until it has passed on `ticket` packets
-    ticket=_I8,
-)
-OUTPUT = _record(packets=QUEUE, free=_I8, received=_I8)
+PORT_WORDS = MAX_SMS // 64
+INPUT = _record(packets=QUEUE, is_asking=_I8)
+OUTPUT = _record(packets=QUEUE, last_served=_I8, asker_count=_I8, askers=(_I8, PORT_WORDS))
 CROSSBAR = _record(
     inputs=_ADDRESS,
     input_stride=_I8,
@@ -221,7 +215,11 @@ CROSSBAR = _record(
     outputs=_ADDRESS,
     output_stride=_I8,
     calendar=_ADDRESS,
-    words=_I8,  # in the calendar, for each cycle
+    input_words=_I8,
+    output_words=_I8,
+    wanted=(_I8, PORT_WORDS),  # a bit for each output that has an asker
+    first_tick=_I8,  # of the window
+    cycles=_I8,
     period=_I8,
     delay=_I8,
     capacity=_I8,

@@ -14,7 +14,7 @@ from synth.timing.dram import CLOSED
 from synth.timing.moments import NO_TICK, TICKS_PER_CYCLE
 from synth.timing.tags import Tags
 
-_INPUTS_PER_WORD = 64
+_PORTS_PER_WORD = 64
 
 
 class MemoryHardware:
@@ -51,15 +51,18 @@ class MemoryHardware:
         requests["delay"] = 2 * self._period(gpu.l2.clock_mhz) + gpu.l2.latency * TICKS_PER_CYCLE
         requests["capacity"] = gpu.interconnect.buffer_packets + gpu.l2.queue
         assign(replies, delay=replies["period"] + TICKS_PER_CYCLE, capacity=NO_TICK)
+        replies["first_tick"] = 2 * self.window * TICKS_PER_CYCLE
 
     def _wire(self, crossbar: Any, inputs: Array, outputs: Array) -> None:
-        words = -(-len(inputs) // _INPUTS_PER_WORD)
-        # The last row takes the inputs that ask after the window, and is never read.
-        calendar = self._arena.zeros((self.window + 1, words), np.int64)
+        input_words, output_words = (-(-len(each) // _PORTS_PER_WORD) for each in (inputs, outputs))
+        period = self._period(self._gpu.interconnect.clock_mhz)
+        cycles = self.window * TICKS_PER_CYCLE // period + 1
+        calendar = self._arena.zeros((cycles, input_words), np.int64)
+        outputs["last_served"] = -1
         assign(crossbar, inputs=inputs.ctypes.data, input_stride=inputs.strides[0])
         assign(crossbar, outputs=outputs.ctypes.data, output_stride=outputs.strides[0])
-        assign(crossbar, input_count=len(inputs), calendar=calendar.ctypes.data, words=words)
-        crossbar["period"] = self._period(self._gpu.interconnect.clock_mhz)
+        assign(crossbar, input_count=len(inputs), calendar=calendar.ctypes.data)
+        assign(crossbar, input_words=input_words, output_words=output_words, period=period)
 
     def _build_l2(self) -> None:
         gpu, l2 = self._gpu, self._gpu.l2

@@ -43,7 +43,7 @@ def run_memory_system(memory: Record) -> None:
         gather(requests, _LINK_BYTES, links, address_of(memory.walks[0]))
     for number in range(links):
         _route(memory, link_at(memory.links, number), number)
-    run_crossbar(memory.requests, now - window, now)
+    run_crossbar(memory.requests, now)
     for number in range(memory.address_map.channels):
         channel = channel_at(memory.channels, number)
         if channel.busy_banks or channel.arriving.count:
@@ -53,4 +53,4 @@ def run_memory_system(memory: Record) -> None:
             if l2_slice.requests.packets.count or l2_slice.from_dram.count:
                 run_slice(memory, l2_slice, now + 2 * window)
         collect_requests(memory, channel)
-    run_crossbar(memory.replies, now + window, now + 2 * window)
+    run_crossbar(memory.replies, now + 2 * window)
