@@ -26,7 +26,7 @@ FOLDER = _ROOT / "benchmarks" / "reference"
 _TABLE = FOLDER / "gpgpusim.csv"
 _SOURCES = {"bundled": _ROOT / "workloads", "mechanisms": _ROOT / "benchmarks"}
 
-type Group = Literal["tuned", "set_aside", "other_gpu", "short", "large", "mechanism"]
+type Group = Literal["tuned", "set_aside", "other_gpu", "short", "large", "design", "mechanism"]
 type Figure[T] = Annotated[T | None, BeforeValidator(lambda cell: None if cell == "" else cell)]
 
 
