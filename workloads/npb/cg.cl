@@ -1,7 +1,7 @@
 // The steps of conjugate gradients. A dot product is left as one sum for each work-group, and the
 // kernel that needs it finishes it, so the host never waits inside a solve.
 
-static inline double finish_sum(global const double *sums, int count, local double *scratch) {
+double finish_sum(global const double *sums, int count, local double *scratch) {
     double sum = 0;
     for (int i = get_local_id(0); i < count; i += GROUP) sum += sums[i];
     return group_sum(sum, scratch);

@@ -16,7 +16,7 @@ kernel void count(global const int *keys, global int *counts) {
 }
 
 // The sum of the values of the work-items before this one.
-static inline int group_scan(int value, local int *scratch) {
+int group_scan(int value, local int *scratch) {
     int lane = get_local_id(0), sum = value;
     for (int distance = 1; distance < GROUP; distance *= 2) {
         scratch[lane] = sum;

@@ -29,8 +29,10 @@ static inline unsigned long skip_ahead(unsigned long state, unsigned steps) {
 
 #ifdef __OPENCL_VERSION__
 
+// Functions that take local memory are not static: PoCL 3.1 would share it between work-groups.
+
 // Gives every work-item the sum of the group's values. `scratch` has GROUP elements.
-static inline double group_sum(double value, local double *scratch) {
+double group_sum(double value, local double *scratch) {
     int lane = get_local_id(0);
     scratch[lane] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -44,7 +46,7 @@ static inline double group_sum(double value, local double *scratch) {
 }
 
 // Stores the sum of the group's values in its element of `sums`.
-static inline void store_group_sum(double value, local double *scratch, global double *sums) {
+void store_group_sum(double value, local double *scratch, global double *sums) {
     double sum = group_sum(value, scratch);
     if (get_local_id(0) == 0) sums[get_group_id(0)] = sum;
 }
