@@ -7,15 +7,15 @@ keeps its state in the host's cache, and a second thread can run the memory syst
 from synth.jit import Record, compiled, inlined, internal
 from synth.timing import l1, turns
 from synth.timing.dispatcher import run_dispatcher
-from synth.timing.layout import SM, as_machine, as_memory_system, link_at, sm_at
+from synth.timing.layout import SM, as_machine, as_memory_system, as_packet, link_at, sm_at
 from synth.timing.load_store import catch_up
 from synth.timing.memory_system import run_memory_system
 from synth.timing.moments import NEVER, UNKNOWN
 from synth.timing.packets import gather, move_all
-from synth.timing.pointers import address_of
+from synth.timing.pointers import NULL, address_of
 from synth.timing.scheduler import next_issue, run_schedulers
 
-FINISHED, PAUSED, STUCK, NEEDS_SLOTS, YIELDED = range(5)
+FINISHED, PAUSED, STUCK, NEEDS_SLOTS, YIELDED, _NO_REASON = range(6)
 
 # Python sees Ctrl-C only between calls, and the next pause can be any number of cycles away.
 _WINDOWS_PER_CALL = 4096
@@ -60,12 +60,23 @@ def _finish_window(machine: Record, end: int) -> bool:
 
 
 @internal
-def _exchange(machine: Record, memory: Record) -> bool:
+def _shift(packets: Record, sectors: int) -> None:
+    packet = as_packet(packets.head)
+    for _ in range(packets.count):
+        packet.sector += sectors
+        packet = as_packet(packet.next)
+
+
+@internal
+def _exchange(machine: Record) -> bool:
     """Hands each side the other's packets. False if nothing will ever happen again."""
     is_alive = False
     for number in range(machine.sm_count):
-        sm, link = sm_at(machine.sms, number), link_at(memory.links, number)
+        sm, link = sm_at(machine.sms, number), link_at(machine.links, number)
         if sm.resident_blocks or sm.dispatch_due < NEVER:
+            if machine.first_sector:
+                _shift(sm.requests, machine.first_sector)
+                _shift(link.replies.packets, -machine.first_sector)
             move_all(sm.requests, link.unrouted)
             move_all(link.replies.packets, sm.replies)
             sm.port_room = machine.port_packets - link.unrouted.count - link.requests.packets.count
@@ -74,33 +85,62 @@ def _exchange(machine: Record, memory: Record) -> bool:
     return is_alive
 
 
+@inlined
+def _reason_to_stop(machine: Record) -> int:
+    if machine.grid.finished_blocks == machine.grid.blocks:
+        return FINISHED
+    if machine.is_stuck:
+        return STUCK
+    return PAUSED if machine.counters.warp_instructions >= machine.grid.pause_at else _NO_REASON
+
+
+@inlined
+def _run_sms(machine: Record, memory: Record, end: int) -> bool:
+    """False if the window is unfinished for want of a slot."""
+    if not machine.is_in_window:
+        if turns.is_wanted(memory.turn):
+            replies = address_of(sm_at(machine.sms, 0).replies)
+            gather(replies, _SM_BYTES, machine.sm_count, address_of(machine.walks[0]))
+        _begin_window(machine, memory.now, end)
+    machine.is_in_window = not _finish_window(machine, end)
+    return not machine.is_in_window
+
+
 @compiled
 def run(machine_address: int) -> int:
-    """Runs until the grid has finished, it is time to pause, or no unit has anything to do."""
-    machine = as_machine(machine_address)
-    grid, memory = machine.grid, as_memory_system(machine.memory)
+    """Runs until a grid has finished, it is time to pause, or no unit has anything to do.
+
+    The machine's neighbours run with it. Those that have any must be given every slot at once.
+    """
+    first = as_machine(machine_address)
+    memory = as_memory_system(first.memory)
     last_window = memory.now + _WINDOWS_PER_CALL * memory.window
-    while grid.finished_blocks < grid.blocks:
+    while True:
         end = memory.now + memory.window
-        if not machine.is_in_window:
-            if machine.counters.warp_instructions >= grid.pause_at:
-                return PAUSED
+        if not first.is_in_window:
+            address = machine_address
+            while address != NULL:
+                reason = _reason_to_stop(as_machine(address))
+                if reason != _NO_REASON:
+                    memory.stopped = address
+                    return reason
+                address = as_machine(address).neighbour
             if end > last_window:
                 return YIELDED
             turns.offer(memory.turn)
-            if turns.is_wanted(memory.turn):
-                replies = address_of(sm_at(machine.sms, 0).replies)
-                gather(replies, _SM_BYTES, machine.sm_count, address_of(machine.walks[0]))
-            _begin_window(machine, memory.now, end)
-        machine.is_in_window = not _finish_window(machine, end)
-        if machine.is_in_window:
-            return NEEDS_SLOTS
+        address = machine_address
+        while address != NULL:
+            if not _run_sms(as_machine(address), memory, end):
+                return NEEDS_SLOTS
+            address = as_machine(address).neighbour
         _run_if_unclaimed(memory)
         turns.wait(memory.turn)
         memory.now = end
-        if not _exchange(machine, memory) and grid.finished_blocks < grid.blocks:
-            return STUCK
-    return FINISHED
+        address = machine_address
+        while address != NULL:
+            machine = as_machine(address)
+            machine.is_stuck = not _exchange(machine)
+            address = machine.neighbour
 
 
 @inlined

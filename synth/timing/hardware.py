@@ -1,6 +1,6 @@
 """Builds the SMs' records from a machine's description, and owns the whole machine's memory."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,14 +20,26 @@ _SEAT_NUMBERS = np.arange(layout.MAX_WARPS)
 _FIRST_RANKS = (_SEAT_NUMBERS + 1) << SEAT_BITS | _SEAT_NUMBERS
 
 
+class Berth(NamedTuple):
+    """Where some SMs join a memory system that they share with others."""
+
+    memory: MemoryHardware
+    first_sm: int
+    first_sector: int
+    """Programs use the same addresses, so each has a range of its own in L2 and DRAM."""
+
+
 class Hardware:
-    def __init__(self, gpu: Gpu) -> None:
+    def __init__(self, gpu: Gpu, berth: Berth | None = None) -> None:
+        """With a berth, `gpu` has only the SMs of that part of a larger machine."""
         self._gpu = gpu
         self._arena = Arena()
         self._machine = self._arena.zeros(1, layout.MACHINE)
         self.machine: Any = self._machine[0]
         self.address: int = self._machine.ctypes.data
-        self.memory = MemoryHardware(gpu, self._arena)
+        self.memory, first_sm, first_sector = berth or (MemoryHardware(gpu, self._arena), 0, 0)
+        links = self.memory.record["links"] + first_sm * layout.LINK.itemsize
+        assign(self.machine, links=links, first_sector=first_sector, neighbour=NULL)
         self._sms = self._arena.zeros(gpu.sm.count, layout.SM)
         self._scoreboards = self._arena.zeros(0, np.int64)
         self._build_sms()
@@ -49,6 +61,7 @@ class Hardware:
         self.machine["greedy"] = gpu.sm.scheduler == "gto"
         if self.machine["greedy"]:
             sub_cores["ranks"] = _FIRST_RANKS
+        self.machine["is_stuck"] = False
         self.machine["counters"] = self.memory.record["counters"] = 0
 
     def end_starvation(self, since: int) -> None:

@@ -9,7 +9,9 @@ from synth.jit import record_pointer
 from synth.timing.moments import STALL_CAUSES
 from synth.timing.pointers import record_table
 
-INT_UNIT, FP32_UNIT, FP64_UNIT, SFU_UNIT, MEMORY_UNIT = range(UNITS := 5)
+INT_UNIT, FP32_UNIT, FP64_UNIT, SFU_UNIT, MEMORY_UNIT, TENSOR_UNIT = range(UNITS := 6)
+UNIT_NAMES = ("integer", "fp32", "fp64", "sfu", "constant", "tensor")
+"""As the models call them. Of the load/store unit's work, they name the rest by its memory."""
 
 # What an instruction does, and what a packet asks for. An arrival is a barrier that does not wait.
 # Of a packet's kinds, only the two writes have the bit of WRITE.
@@ -309,6 +311,7 @@ MEMORY_SYSTEM = _record(
     dram=DRAM,
     address_map=ADDRESS_MAP,
     walks=(QUEUE, MAX_SMS),
+    stopped=_ADDRESS,  # the machine of which the clock's last outcome is
 )
 
 COUNTERS = _record(
@@ -338,10 +341,14 @@ GRID = _record(
 MACHINE = _record(
     now=_I8,  # of the SM that is running
     is_in_window=_I8,
+    is_stuck=_I8,
     is_catching_up=_I8,
     memory=_ADDRESS,
     sms=_ADDRESS,
     sm_count=_I8,
+    links=_ADDRESS,  # those of its own SMs
+    neighbour=_ADDRESS,  # the next machine that shares the memory system, or NULL
+    first_sector=_I8,  # where its addresses begin in the memory system
     packets=POOL,
     free_page=_ADDRESS,
     fresh_page=_ADDRESS,

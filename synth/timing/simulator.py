@@ -13,7 +13,7 @@ from synth.ptx.kernel import Kernel
 from synth.timing import clock
 from synth.timing.assistant import Assistant
 from synth.timing.decoder import DecodedKernel
-from synth.timing.hardware import Hardware
+from synth.timing.hardware import Berth, Hardware
 from synth.timing.l2 import fill_from_host
 from synth.timing.moments import STALL_CAUSES
 from synth.timing.results import LaunchTiming
@@ -30,6 +30,7 @@ class Simulator:
         progress: Progress | None = None,
         on_launch: Callable[[LaunchTiming], None] | None = None,
         threads: int = 1,
+        berth: Berth | None = None,
     ) -> None:
         """Timings are kept in `launches`, unless `on_launch` takes them. They are the same with
         one thread as with two."""
@@ -38,7 +39,8 @@ class Simulator:
         self._on_launch = on_launch or self.launches.append
         self._progress = progress
         self._assistant = Assistant() if threads > 1 else None
-        self._hardware = Hardware(gpu)
+        self._berth = berth
+        self._hardware = Hardware(gpu, berth)
         self._decoded: WeakKeyDictionary[Kernel, DecodedKernel] = WeakKeyDictionary()
 
     def copied(self, address: int, size: int, to_device: bool) -> None:
@@ -47,9 +49,8 @@ class Simulator:
             # Twice the capacity displaces whatever came before it.
             first = max(address, address + size - 2 * self.gpu.l2.size)
             end = address + size + SECTOR_BYTES - 1
-            fill_from_host(
-                self._hardware.memory.address, first // SECTOR_BYTES, end // SECTOR_BYTES
-            )
+            base, memory = int(self._hardware.machine["first_sector"]), self._hardware.memory
+            fill_from_host(memory.address, base + first // SECTOR_BYTES, base + end // SECTOR_BYTES)
 
     def launch(self, launch: Launch) -> None:
         kernel = launch.program.kernel
@@ -81,14 +82,14 @@ class Simulator:
 
     def _run(self, launch: Launch, executed: Array) -> None:
         grid, counters = self._hardware.machine["grid"], self._hardware.machine["counters"]
-        slots = Slots(launch, grid, int(grid["blocks_per_sm"]) * self.gpu.sm.count)
+        wave = int(grid["blocks_per_sm"]) * self.gpu.sm.count
+        slots = Slots(launch, grid, wave, at_once=self._berth is not None)
         outcome, reported, memory = clock.PAUSED, 0, self._hardware.memory
         pauses, watched_at = itertools.count(1), int(memory.record["now"])
         while outcome != clock.FINISHED:
             if outcome == clock.PAUSED:
                 grid["pause_at"] = counters["warp_instructions"] + _WARP_INSTRUCTIONS_PER_PAUSE
-            with self._assistant.helping(memory) if self._assistant else nullcontext():
-                outcome = clock.run(self._hardware.address)
+            outcome = self._advance(self._hardware)
             slots.raise_any_fault()
             if outcome == clock.NEEDS_SLOTS:
                 slots.add_the_rest()
@@ -103,6 +104,11 @@ class Simulator:
                 total = int(executed.sum())
                 self._progress(total - reported)
                 reported = total
+
+    def _advance(self, hardware: Hardware) -> int:
+        """Runs the clock, and gives the reason why it stopped."""
+        with self._assistant.helping(hardware.memory) if self._assistant else nullcontext():
+            return clock.run(hardware.address)
 
     def _timing(self, launch: Launch, cycles: int, executed: Array) -> LaunchTiming:
         sm, counters = self.gpu.sm, self._hardware.machine["counters"]

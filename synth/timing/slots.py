@@ -16,13 +16,13 @@ from synth.timing.pointers import NULL
 class Slots:
     """Short blocks are traced whole, one at a time, so a launch begins with a single slot."""
 
-    def __init__(self, launch: Launch, grid: Record, wave: int) -> None:
+    def __init__(self, launch: Launch, grid: Record, wave: int, at_once: bool) -> None:
         self._launch, self._grid = launch, grid
         self._stack = np.zeros(min(wave, launch.blocks), np.int64)
         self._residents: list[Resident] = []
         grid["slots"], grid["faulted_warp"] = self._stack.ctypes.data, NULL
         grid["polls"] = launch.program.communicates
-        self._add(len(self._stack) if launch.program.communicates else 1)
+        self._add(len(self._stack) if at_once or launch.program.communicates else 1)
 
     def add_the_rest(self) -> None:
         # A new Resident forgets the stray loads that the launch has made so far.
