@@ -8,8 +8,10 @@ subpackages, so the calls behind those commands are `profile_program`, `list_gpu
 from synth.errors import SynthError
 lazy from synth.workflow.api import profile as profile_program
 lazy from synth.workflow.api import shrink, synthesize
+lazy from synth.workflow.corunning import corun
 lazy from synth.workflow.estimating import estimate
 lazy from synth.workflow.machines import describe_gpu, list_gpus
+lazy from synth.workflow.predicting import predict
 lazy from synth.workflow.scoring import score
 lazy from synth.workflow.simulating import simulate
 lazy from synth.workflow.tools import cc, doctor, show
@@ -18,10 +20,12 @@ lazy from synth.workflow.tracing import trace
 __all__ = [
     "SynthError",
     "cc",
+    "corun",
     "describe_gpu",
     "doctor",
     "estimate",
     "list_gpus",
+    "predict",
     "profile_program",
     "score",
     "show",

@@ -10,8 +10,12 @@ import typer
 
 from synth.cli.commands import app
 from synth.cli.interruption import Interruption, end_by
+from synth.cli.models import corun, predict
 from synth.cli.outcome import FAILED, WRONG_USAGE, Outcome
 from synth.errors import SynthError, UsageError
+
+app.command()(predict)
+app.command()(corun)
 
 
 def main() -> NoReturn:

@@ -1,0 +1,1 @@
+"""Analytical models, which work from a profile and a machine alone."""

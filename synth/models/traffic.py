@@ -1,0 +1,152 @@
+"""What each memory instruction asks of L1, L2 and DRAM, and the latency and gap of each level."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from synth.gpus import Gpu
+from synth.gpus.granules import LINE_BYTES, SECTOR_BYTES
+from synth.jit import Array
+from synth.models.accesses import Accesses
+from synth.models.camping import MOST_ROWS, reached
+from synth.models.l1_hits import bank_cycles, l1_hit_rates, lines_within_reach
+from synth.models.l2_hits import dram_sectors, inheritance_of
+from synth.models.shape import Shape
+from synth.profile.schema import KernelProfile, Stratum
+
+# Times are in SM cycles. Gaps are for a sector, and are one busy SM's share of the level.
+SITE = np.dtype(
+    [
+        (name, "f8")
+        for name in (
+            "l1_gap",  # for a whole request
+            "misses",  # the sectors that one execution sends to L2
+            "granule",  # so many miss together
+            "is_private",  # a warp reuses only what it fetched itself
+            "miss_slots",
+            "l2_latency",
+            "l2_gap",
+            "port_gap",  # with no other SM running
+            "dram_share",  # of the misses
+            "dram_latency",
+            "dram_gap",
+            "eviction_gap",  # DRAM's time for the write-backs that a sector causes
+            "backlog",  # how far the crossbar can fall behind before it holds up L1
+        )
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """What kernels on the other SMs do to the memory system."""
+
+    sms: float = 0
+    """How many of their SMs ask the crossbar for a slice at one time."""
+    dram_delay: float = 0
+    """SM cycles spent in DRAM's queues behind their requests."""
+    l2_share: float = 1
+    """Of L2's capacity, what they leave."""
+    displaced: float = 0
+    """Of its capacity, what they have copied through L2 since this program's own copies."""
+
+
+ALONE = Neighbours()
+
+
+def l2_bytes(gpu: Gpu) -> int:
+    return gpu.l2_slices * gpu.l2_sets * gpu.l2.ways * LINE_BYTES
+
+
+def traffic(
+    kernel: KernelProfile,
+    stratum: Stratum,
+    accesses: Accesses,
+    shape: Shape,
+    gpu: Gpu,
+    neighbours: Neighbours = ALONE,
+) -> Array:
+    """A SITE for each row of `accesses`."""
+    sites = np.zeros(len(accesses.pcs), SITE)
+    if not len(sites):
+        return sites
+    executions = np.maximum(accesses.executions[accesses.pcs], accesses.requests)
+    reads, writes = dram_sectors(
+        accesses,
+        inheritance_of(stratum, accesses),
+        l2_bytes(gpu) * neighbours.l2_share,
+        l2_bytes(gpu) * min(neighbours.l2_share, 1 - neighbours.displaced),
+    )
+    hit_rates = l1_hit_rates(accesses, shape, gpu, kernel.local_bytes)
+    misses = np.maximum(accesses.sectors * (1 - hit_rates), np.maximum(reads, 1e-9))
+    sites["l1_gap"] = np.maximum(bank_cycles(accesses, gpu) * accesses.requests / executions, 1)
+    sites["misses"] = misses / executions
+    is_regular = accesses.is_strided | (accesses.per_line >= 2)
+    sites["granule"] = np.where(is_regular, accesses.per_request, 1)
+    sites["is_private"] = (accesses.trip_stride < SECTOR_BYTES) | ~is_regular
+    lines = lines_within_reach(accesses, shape, gpu)
+    sites["miss_slots"] = np.minimum(gpu.l1.outstanding_misses, lines * accesses.per_line)
+    sites["dram_share"] = reads / misses
+
+    slices, channels, banks = _reached(accesses, gpu)
+    _add_l2(sites, accesses, shape, gpu, slices, neighbours)
+    _add_dram(sites, accesses, gpu, channels, banks, writes.sum() / max((reads + writes).sum(), 1))
+    sites["dram_gap"] *= shape.busy_sms
+    sites["eviction_gap"] = sites["dram_gap"] * writes / misses
+    sites["dram_latency"] += neighbours.dram_delay
+    return sites
+
+
+def _reached(accesses: Accesses, gpu: Gpu) -> Array:
+    """The slices, channels and banks over which each instruction's sectors are spread."""
+    everywhere = gpu.l2_slices, gpu.dram.channels, gpu.dram.channels * gpu.dram.banks
+    lines = np.where(accesses.is_local, np.inf, np.ceil(accesses.extent / LINE_BYTES))
+    spread = np.minimum(np.array(everywhere)[:, None], lines)
+    rows = np.minimum(np.ceil(accesses.extent / np.fmax(accesses.lane_stride, 1)), MOST_ROWS)
+    strided = np.flatnonzero(accesses.is_strided)
+    patterns = zip(accesses.lane_stride[strided].tolist(), rows[strided].tolist(), strict=True)
+    found: dict[tuple[float, float], tuple[float, float, float]] = {}
+    for index, pattern in zip(strided, patterns, strict=True):
+        if pattern not in found:
+            found[pattern] = reached(gpu, *map(int, pattern))
+        spread[:, index] = found[pattern]
+    return np.asarray(spread)
+
+
+def _period(gpu: Gpu, clock_mhz: float | None) -> float:
+    return gpu.sm.clock_mhz / (clock_mhz or gpu.sm.clock_mhz)
+
+
+def _add_l2(
+    sites: Array, accesses: Accesses, shape: Shape, gpu: Gpu, slices: Array, neighbours: Neighbours
+) -> None:
+    """An SM's queue waits while the slice that its first packet wants serves another."""
+    port, lookup = _period(gpu, gpu.interconnect.clock_mhz), _period(gpu, gpu.l2.clock_mhz)
+    sms = shape.busy_sms + neighbours.sms * slices / gpu.l2_slices
+    # Single packets are Karol's input-queued switch, here with SMs and slices unequal in number.
+    # The sectors of a line go to one slice, which takes turns among SMs: a closed network of
+    # processor-sharing servers.
+    singly = sms + slices - np.sqrt(sms**2 + slices**2 - 1)
+    in_runs = sms * slices / (sms + slices - 1)
+    rate = np.minimum(np.where(accesses.per_line >= 2, in_runs, singly) / port, slices / lookup)
+    sites["l2_gap"], sites["port_gap"] = sms / rate, port
+    sites["backlog"] = gpu.interconnect.buffer_packets * sites["l2_gap"]
+    # Each way has a cycle in the crossbar and one at its port; and the slice takes three.
+    sites["l2_latency"] = gpu.l2.latency + 2 * port + 3 * lookup + 4
+
+
+def _add_dram(
+    sites: Array, accesses: Accesses, gpu: Gpu, channels: Array, banks: Array, written: float
+) -> None:
+    """The bus, or else opening a row for each run of sectors, limits a channel."""
+    dram, timing, period = gpu.dram, gpu.dram.timing, _period(gpu, gpu.dram.clock_mhz)
+    burst = -(-SECTOR_BYTES // (dram.bus_bytes * dram.transfers_per_clock))
+    column = max(timing.ccd, burst, timing.ccdl / dram.bank_groups)
+    # The bus turns round and back about once for each queueful of mixed reads and writes.
+    turns = 4 * written * (1 - written) * (timing.cl + timing.cdlr + 2) / dram.queue
+    is_stream = accesses.per_line >= 2
+    run = np.where(is_stream, accesses.per_line * dram.interleave_bytes / LINE_BYTES, 1)
+    in_channel = np.maximum(column + turns, timing.rrd / run)
+    sites["dram_gap"] = period * np.maximum(in_channel / channels, timing.rc / (run * banks))
+    opening = (timing.rp + timing.rcd) / run
+    sites["dram_latency"] = dram.latency + 3 + period * (timing.cl + 1 + opening)
