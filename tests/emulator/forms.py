@@ -88,7 +88,7 @@ _VIDEO = """
 <vadd vsub vabsdiff>.<u32.s32.u32 s32.s32.s32>.sat =32, $u32, $u32
 <vshl vshr>.<u32.u32.u32.clamp s32.s32.u32.wrap> =32, $u32, $count
 vset.s32.u32.lt =32, $u32, $u32
-<vadd4 vsub2 vabsdiff4 vavrg4 vmin2 vmax4>.<u32.u32.u32.add s32.s32.s32.sat> =32, $u32, $u32, $u32
+<vadd vsub vabsdiff vavrg vmin vmax><2.u32.u32.u32.add 4.s32.s32.s32.sat> =32, $u32, $u32, $u32
 <vset2 vset4>.s32.s32.ge =32, $u32, $u32, $u32
 """
 _FLOATS = """
