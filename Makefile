@@ -1,6 +1,6 @@
 PYTHON ?= python3.15
 BIN := .venv/bin
-SYSTEM_PACKAGES := pocl-opencl-icd ocl-icd-opencl-dev opencl-c-headers
+SYSTEM_PACKAGES := pocl-opencl-icd ocl-icd-opencl-dev opencl-c-headers clang-19 libclc-19
 
 .PHONY: demo install test lint outside system-packages warm compiler
 

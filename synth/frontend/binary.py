@@ -18,6 +18,7 @@ class Binary:
     """By soname, the functions that it takes from each of NVIDIA's libraries."""
     device_code: tuple[Path, ...]
     """The files that embed fat binaries."""
+    links_opencl: bool
 
 
 def read_binary(program: Path) -> Binary:
@@ -40,6 +41,7 @@ def read_binary(program: Path) -> Binary:
         cuda_major=min(runtimes, default=None),
         imports=_imports(everything),
         device_code=tuple(path for path, text in descriptions.items() if " .nv_fatbin " in text),
+        links_opencl="[libOpenCL.so" in everything,
     )
 
 
@@ -52,7 +54,7 @@ def _stem(soname: str) -> str:
 
 
 def _is_replaced(soname: str) -> bool:
-    return is_runtime(soname) or library_named(_stem(soname)) is not None
+    return _stem(soname) in ("cudart", "OpenCL") or library_named(_stem(soname)) is not None
 
 
 def _describe(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Runs a host program to its end, with its CUDA calls served by a Device."""
+"""Runs a host program to its end, with its CUDA and OpenCL calls served by a Device."""
 
 import contextlib
 import os
@@ -8,11 +8,12 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
-from synth.errors import CaptureError
-from synth.frontend import cudart
+from synth.errors import CaptureError, UnsupportedError
+from synth.frontend import cudart, opencl
 from synth.frontend.binary import is_runtime
-from synth.frontend.channel import Channel, HostEnded
+from synth.frontend.channel import Call, Channel, HostEnded
 from synth.frontend.host import HostProgram
+from synth.frontend.native import opencl_library
 from synth.frontend.recording import Recorder, Recording
 from synth.frontend.standin import standin_library
 from synth.frontend.tools import process_group
@@ -33,19 +34,41 @@ def capture(
         Recorder(device, recording) as recorder,
         _started(host, args, stdout) as (process, channel),
     ):
-        runtime = cudart.Runtime(channel, recorder, host.toolkit, host.cuda_major)
+        runtimes = _Runtimes(host, channel, recorder)
         with contextlib.suppress(HostEnded):
             while True:
-                channel.reply(cudart.serve(runtime, channel.receive()))
+                channel.reply(runtimes.serve(channel.receive()))
         status = process.wait()
+    if ending := _bad_ending(status, recorder.launches):
+        failure = runtimes.opencl and runtimes.opencl.last_failure
+        raise CaptureError(f"{host.name} {ending}" + (f", after {failure}" if failure else ""))
+
+
+def _bad_ending(status: int, launches: int) -> str | None:
     if status < 0:
-        raise CaptureError(
-            f"{host.name} was killed by signal {-status} ({signal.strsignal(-status)})"
-        )
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
     if status:
-        raise CaptureError(f"{host.name} exited with status {status}")
-    if not recorder.launches:
-        raise CaptureError(f"{host.name} launched no kernel")
+        return f"exited with status {status}"
+    return None if launches else "launched no kernel"
+
+
+class _Runtimes:
+    """One for each API that the host links. They share the device."""
+
+    def __init__(self, host: HostProgram, channel: Channel, recorder: Recorder) -> None:
+        self.cuda = self.opencl = None
+        self._opencl_functions = opencl.functions()
+        if host.cuda_major:
+            self.cuda = cudart.Runtime(channel, recorder, host.toolkit, host.cuda_major)
+        if host.clang:
+            self.opencl = opencl.Runtime(channel, recorder, host.toolkit, host.clang, self.serve)
+
+    def serve(self, call: Call) -> int:
+        if self.opencl and call.name in self._opencl_functions:
+            return opencl.serve(self.opencl, call)
+        if self.cuda is None:
+            raise UnsupportedError(f"the program called {call.name}, which is not supported")
+        return cudart.serve(self.cuda, call)
 
 
 @contextlib.contextmanager
@@ -61,6 +84,7 @@ def _started(
             )
             for soname, functions in host.imports.items()
         ]
+        libraries += [opencl_library()] if host.clang else []
         # Preloading wins over an RPATH. It goes by descriptor, as LD_PRELOAD can't hold a space.
         descriptors = [stack.enter_context(path.open("rb")).fileno() for path in libraries]
         users_preload = os.environ.get("LD_PRELOAD", "")

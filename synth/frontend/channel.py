@@ -6,14 +6,15 @@ import mmap
 import os
 import socket
 import struct
-from collections.abc import Buffer
+from collections.abc import Buffer, Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 lazy import numpy as np
 
 from synth.errors import AddressError, CaptureError
 
-CALL_WORDS = 10
+CALL_WORDS = 15
 NAME_BYTES = 96
 
 # The two structures of templates/runtime/standin.c.j2.
@@ -56,13 +57,24 @@ class Channel:
     def reply(self, result: int) -> None:
         self._send(0, result)
 
-    def run(self, function: int, *arguments: int) -> int:
-        """Runs one of the host's own functions, on the thread whose call is waiting."""
+    @property
+    def folder(self) -> Path:
+        """The host's current one, which it may have changed."""
+        return Path(f"/proc/{self._process}/cwd")
+
+    def run(
+        self, function: int, *arguments: int, serve: Callable[[Call], int] | None = None
+    ) -> int:
+        """Runs one of the host's own functions, on the thread whose call is waiting.
+
+        It may make calls of its own only if there is a `serve` for them.
+        """
         self._send(function, *arguments)
-        result = self.receive()
-        if result.name:
-            raise CaptureError(f"a callback called {result.name}, which is not allowed there")
-        return result.words[0]
+        while (call := self.receive()).name:
+            if serve is None:
+                raise CaptureError(f"a callback called {call.name}, which is not allowed there")
+            self.reply(serve(call))
+        return call.words[0]
 
     def allocate(self, size: int, alignment: int = mmap.PAGESIZE) -> int:
         """Memory on the host's heap, or 0 if it has too little."""
@@ -94,7 +106,7 @@ class Channel:
             # A page at a time, since the next one may not be mapped.
             start = address + len(text)
             text += self.read(start, mmap.PAGESIZE - start % mmap.PAGESIZE)
-        return text.partition(b"\0")[0].decode()
+        return text.partition(b"\0")[0].decode(errors="surrogateescape")
 
     def _send(self, function: int, first: int = 0, second: int = 0, third: int = 0) -> None:
         try:

@@ -1,6 +1,7 @@
 """What is installed, what is missing, and how to get it."""
 
 import ctypes
+import os
 import re
 import tempfile
 from collections.abc import Callable
@@ -9,8 +10,10 @@ from pathlib import Path
 
 from synth.cache import cache_folder
 from synth.errors import ToolError
+from synth.frontend.clang import installation
+from synth.frontend.native import HEADERS_REMEDY
 from synth.frontend.toolkit import Toolkit, cuobjdump
-from synth.frontend.tools import tool_output
+from synth.frontend.tools import run_tool, tool_output
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,21 @@ def checks(nvcc: Path | None = None) -> tuple[Check, ...]:
             required=False,
         ),
         _check(
+            "clang",
+            _clang,
+            "compiles OpenCL kernels",
+            f"{installation.REMEDY}, or set {installation.CLANG_VARIABLE} to one",
+            required=False,
+        ),
+        _check(
+            "libclc",
+            _libclc,
+            "holds OpenCL's built-in functions",
+            f"{installation.REMEDY}, or set {installation.LIBCLC_VARIABLE} to its folder",
+            required=False,
+        ),
+        _check("OpenCL headers", _headers, "build OpenCL hosts", HEADERS_REMEDY, required=False),
+        _check(
             "OpenCL runtime",
             _opencl,
             "runs proxy.cl",
@@ -85,6 +103,26 @@ def _cache() -> _Found:
     cache_folder().mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=cache_folder()).close()
     return None, str(cache_folder())
+
+
+def _clang() -> _Found:
+    path, version = installation.find_clang()
+    return version, str(path)
+
+
+def _libclc() -> _Found:
+    try:
+        clang, _ = installation.find_clang()
+    except ToolError:
+        return None, str(installation.find_libclc(None))
+    return None, str(installation.find_libclc(clang))
+
+
+def _headers() -> _Found:
+    listed = run_tool(["gcc", "-M", "-x", "c", "-include", "CL/cl.h", os.devnull]).stdout
+    if not (header := re.search(r"\S*CL/cl\.h", listed)):
+        raise ToolError("gcc finds no CL/cl.h")
+    return None, header[0]
 
 
 def _opencl() -> _Found:

@@ -1,6 +1,6 @@
 """Builds the shared libraries that take the place of NVIDIA's and forward every call to us."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from synth.frontend.artifacts import cached_folder
@@ -9,7 +9,8 @@ from synth.frontend.tools import tool_output
 from synth.rendering import render
 
 
-def standin_library(soname: str, functions: Collection[str]) -> Path:
+def standin_library(soname: str, functions: Collection[str], versions: Sequence[str] = ()) -> Path:
+    """Without `versions`, every function has the soname as its version, as NVIDIA's do."""
     files = {
         "standin.c": render(
             "runtime/standin.c.j2",
@@ -18,7 +19,9 @@ def standin_library(soname: str, functions: Collection[str]) -> Path:
             words=CALL_WORDS,
             name_bytes=NAME_BYTES,
         ),
-        "standin.map": render("runtime/standin.map.j2", soname=soname, functions=sorted(functions)),
+        "standin.map": render(
+            "runtime/standin.map.j2", soname=soname, functions=sorted(functions), versions=versions
+        ),
     }
 
     def build(folder: Path) -> None:

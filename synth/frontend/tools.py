@@ -26,7 +26,7 @@ def process_group(command: Command, **options: Any) -> Iterator[subprocess.Popen
             process.wait()
 
 
-def run_tool(command: Command) -> subprocess.CompletedProcess[str]:
+def run_tool(command: Command, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
     """Runs a tool to its end, in the C locale because we parse what it prints."""
     try:
         # A compiler that is killed leaves its temporary files, so it gets a folder that we delete.
@@ -34,6 +34,7 @@ def run_tool(command: Command) -> subprocess.CompletedProcess[str]:
             tempfile.TemporaryDirectory(prefix="synth-") as scratch,
             process_group(
                 command,
+                cwd=folder,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 encoding="utf-8",

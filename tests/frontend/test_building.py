@@ -119,7 +119,7 @@ def test_built_files_that_cannot_be_captured_are_refused(gpu, toolkit, tmp_path)
         ("static", "has a static CUDA runtime.*synth cc"),
         ("shared", "holds no PTX.*synth cc"),
         ("sass.o", "it is not a program"),
-        ("/bin/sh", "is not a CUDA program"),
+        ("/bin/sh", "is not a CUDA or OpenCL program"),
         (written("notes.txt", "text"), "is not a built program"),
         (written("cut", "\x7fELF"), "damaged"),
         ("absent.cu", "cannot read absent.cu: No such file"),
