@@ -8,12 +8,11 @@ from pathlib import Path
 
 from synth.errors import CompileError, ToolError, UnsupportedError
 from synth.frontend.artifacts import cached_folder
-from synth.frontend.cudart.properties import DROPPED_PROPERTIES, LAST_PROPERTY_13
+from synth.frontend.cudart.headers import cuda_home, header_flags, texture_flags
 from synth.frontend.libraries import library_named, library_of
 from synth.frontend.toolkit import Toolkit
 from synth.frontend.tools import run_tool
 from synth.gpus import Gpu
-from synth.rendering import render
 
 _DEFAULT_CAPABILITY = (7, 5)
 
@@ -24,18 +23,6 @@ _OVERRIDDEN_OPTIONS = {
 
 # Old Makefiles name the driver whether or not they call it, and few machines without a GPU have it.
 _DROPPED_LIBRARIES = {"cudart_static", "cuda"}
-
-# The ways into cudaDeviceProp's definition. nvcc's generated host code takes the last.
-_ENTRY_HEADERS = ("cuda_runtime.h", "cuda_runtime_api.h", "driver_types.h", "crt/host_runtime.h")
-
-_RENAMED_FUNCTIONS = {
-    "cudaThreadSynchronize": "cudaDeviceSynchronize",
-    "cudaThreadExit": "cudaDeviceReset",
-    "cudaThreadGetLimit": "cudaDeviceGetLimit",
-    "cudaThreadSetLimit": "cudaDeviceSetLimit",
-    "cudaThreadGetCacheConfig": "cudaDeviceGetCacheConfig",
-    "cudaThreadSetCacheConfig": "cudaDeviceSetCacheConfig",
-}
 
 
 @dataclass(frozen=True)
@@ -51,6 +38,8 @@ def cc(args: Sequence[str], toolkit: Toolkit, gpu: Gpu | None = None) -> Compila
     if shutil.which("g++") is None:
         raise ToolError("g++ is missing, and nvcc needs it; see `synth doctor`")
     major, minor = gpu.compute_capability if gpu else _DEFAULT_CAPABILITY
+    if list(args) == ["--print-home"]:
+        return Compilation((), f"{cuda_home(toolkit, (major, minor))}\n", "")
     target = toolkit.target_for(10 * major + minor)
     # CUDA 13 has no NVTX library; our header's markers need none.
     dropped = _DROPPED_LIBRARIES | ({"nvToolsExt"} if toolkit.major >= 13 else set())
@@ -58,11 +47,14 @@ def cc(args: Sequence[str], toolkit: Toolkit, gpu: Gpu | None = None) -> Compila
         str(toolkit.nvcc),
         *("-gencode", f"arch=compute_{target},code=compute_{target}", "-cudart", "shared"),
         *([] if {"-G", "--device-debug"} & set(args) else ["-lineinfo"]),
-        *_header_flags(toolkit),
+        *header_flags(toolkit),
         *_runtime_flags(toolkit),
         *_kept(args, dropped),
     )
     result = run_tool(command)
+    if result.returncode and (textures := texture_flags(result.stdout + result.stderr)):
+        command += tuple(textures)
+        result = run_tool(command)
     if result.returncode:
         messages = (result.stdout + result.stderr).strip()
         _refuse_missing_library(messages)
@@ -89,32 +81,6 @@ def _kept(args: Sequence[str], dropped_libraries: set[str]) -> Iterator[str]:
 
 def _kept_libraries(names: str, dropped: set[str]) -> list[str]:
     return [f"-l{name}" for name in names.split(",") if name not in dropped]
-
-
-def _header_flags(toolkit: Toolkit) -> list[str]:
-    """Our headers for what the toolkit lacks come last, and those that wrap its own come first."""
-    markers = render("runtime/nvToolsExt.h.j2")
-    absent = {
-        "cuda_profiler_api.h": render("runtime/cuda_profiler_api.h.j2"),
-        "nvToolsExt.h": markers,
-        "nvtx3/nvToolsExt.h": markers,
-    }
-    flags = ["-Xcompiler", f'-idirafter"{cached_folder("headers", absent)}"']
-    # Thrust and CUB would take our few markers for the whole of NVTX.
-    flags.append("-DCCCL_DISABLE_NVTX")
-    if toolkit.major < 13:
-        return flags
-    wrappers = {
-        header: render(
-            "runtime/legacy.h.j2",
-            header=header,
-            last_property=LAST_PROPERTY_13,
-            dropped_properties=DROPPED_PROPERTIES,
-            renamed=_RENAMED_FUNCTIONS,
-        )
-        for header in _ENTRY_HEADERS
-    }
-    return ["-I", str(cached_folder("headers", wrappers)), *flags]
 
 
 def _runtime_flags(toolkit: Toolkit) -> list[str]:

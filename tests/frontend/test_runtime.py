@@ -1,14 +1,19 @@
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
+from synth.emulator.device import Device
 from synth.errors import AddressError, LaunchError, UnsupportedError
-from synth.frontend import Recording
+from synth.frontend import Recording, prepare
 
 
 @pytest.mark.parametrize(
     "case",
-    ["arguments", "copies", "rows", "symbols", "streams", "statuses", "resources", "threads"],
+    [
+        *("arguments", "copies", "rows", "symbols", "streams", "statuses", "resources", "threads"),
+        *("managed", "mapped", "attributes", "boxes"),
+    ],
 )
 def test_the_programs_own_checks_pass(calls, run, capfd, case):
     run(calls, case)
@@ -36,7 +41,10 @@ def test_properties_describe_the_gpu_and_include_the_dropped_ones(calls, run, gp
 @pytest.mark.parametrize(
     ("case", "error", "message"),
     [
-        ("managed", UnsupportedError, "called cudaMallocManaged"),
+        ("graph", UnsupportedError, "called cudaGraphCreate"),
+        ("crowded", LaunchError, "cooperatively: it has 31 blocks, and rtx2060 holds 30 at once"),
+        ("cluster", UnsupportedError, "thread block clusters"),
+        ("managed_overrun", AddressError, "cudaMemset: 64 bytes .* allocation of 8 bytes"),
         ("wide", LaunchError, "2048"),
         ("overrun", AddressError, "cudaMemcpy: 64 bytes .* overrun its allocation of 8 bytes"),
         ("backwards", AddressError, "destination .* is device memory, but its kind says host"),
@@ -60,3 +68,16 @@ def test_a_large_copy_is_never_held_whole(calls, run, tmp_path):
     finally:
         tracemalloc.stop()
     assert peak_bytes < buffer_bytes // 4
+
+
+def test_a_replay_has_what_the_host_wrote_to_managed_memory(calls, run, gpu, tmp_path):
+    captured, replayed, recording = Device(gpu), Device(gpu), Recording(tmp_path)
+    run(calls, "managed", device=captured, recording=recording)
+    recording.replay(replayed)
+    assert replayed.memory.digest() == captured.memory.digest()
+
+
+@pytest.mark.parametrize("name", ["textures", "managed_variables"])
+def test_a_program_with_special_variables_passes_its_checks(gpu, toolkit, run, tmp_path, name):
+    source = Path(__file__).parent / "programs" / f"{name}.cu"
+    assert run(prepare(source, gpu, toolkit, [], tmp_path)) == ""

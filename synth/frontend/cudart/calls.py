@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from synth.errors import AddressError, UnsupportedError
-from synth.frontend.channel import Call
+from synth.frontend.channel import CALL_WORDS, Call
 from synth.frontend.cudart.runtime import Runtime, Status
 from synth.frontend.libraries import library_of
 
@@ -43,6 +43,8 @@ def serves[F: Handler](*names: str) -> Callable[[F], F]:
     def register(handler: F) -> F:
         _, *parameters = inspect.signature(handler).parameters.values()
         masks = tuple(2**32 - 1 if each.annotation is CInt else 2**64 - 1 for each in parameters)
+        if parameters and parameters[-1].kind is inspect.Parameter.VAR_POSITIONAL:
+            masks += masks[-1:] * CALL_WORDS
         for name in names:
             _ENTRIES.update({name + suffix: _Entry(handler, masks) for suffix in _SUFFIXES})
         return handler

@@ -1,6 +1,7 @@
 """Copies and fills. A bad one ends the capture, since the kernels would run on wrong data."""
 
 import enum
+import functools
 
 from synth.errors import AddressError
 from synth.frontend.cudart.calls import CInt, serves
@@ -18,11 +19,11 @@ class _Kind(enum.IntFlag):
 
 @serves("cudaMemcpy", "cudaMemcpyAsync")
 def _copy(runtime: Runtime, destination: int, source: int, size: int, kind: CInt) -> None:
-    _copy_rows(runtime, destination, size, source, size, size, 1, kind)
+    copy_rows(runtime, destination, size, source, size, size, 1, kind)
 
 
 @serves("cudaMemcpy2D", "cudaMemcpy2DAsync")
-def _copy_rows(
+def copy_rows(
     runtime: Runtime,
     destination: int,
     destination_pitch: int,
@@ -37,25 +38,34 @@ def _copy_rows(
     if not width or not height:
         return
     _check_pitch(min(destination_pitch, source_pitch), width)
-    if kind == _Kind.DEFAULT:
-        to_device = runtime.device.memory.find(destination) is not None
-        from_device = runtime.device.memory.find(source) is not None
-    else:
+    to_device = from_device = None
+    if kind != _Kind.DEFAULT:
         to_device, from_device = bool(kind & _Kind.TO_DEVICE), bool(kind & _Kind.FROM_DEVICE)
-    for side, on_device, address, pitch in (
-        ("destination", to_device, destination, destination_pitch),
-        ("source", from_device, source, source_pitch),
-    ):
-        if on_device:
-            _check_device_range(runtime, side, address, pitch * (height - 1) + width)
-        elif runtime.device.memory.find(address):
-            raise AddressError(f"the {side} {address:#x} is device memory, but its kind says host")
+    destination, to_device = _locate(
+        runtime, "destination", destination, destination_pitch * (height - 1) + width, to_device
+    )
+    source, from_device = _locate(
+        runtime, "source", source, source_pitch * (height - 1) + width, from_device
+    )
     if destination_pitch == source_pitch == width:
         width, height = width * height, 1
     for row in range(height):
         start = destination + row * destination_pitch, source + row * source_pitch
         _move(runtime, *start, width, to_device, from_device)
     runtime.tick()
+
+
+def _locate(
+    runtime: Runtime, side: str, address: int, size: int, on_device: bool | None
+) -> tuple[int, bool]:
+    """Where these bytes are, and whether that is on the device, as the call may have said."""
+    in_device_memory = runtime.device.memory.find(address) is not None
+    mirrored = runtime.mirrors.host_address(address)
+    if in_device_memory and on_device is False and not mirrored:
+        raise AddressError(f"the {side} {address:#x} is device memory, but its kind says host")
+    if in_device_memory or (on_device and not mirrored and not runtime.is_pinned(address)):
+        _check_device_range(runtime, side, address, size)
+    return mirrored or address, in_device_memory and not mirrored
 
 
 def _move(
@@ -116,12 +126,19 @@ def _fill_rows(
     if not width or not height:
         return
     _check_pitch(pitch, width)
-    _check_device_range(runtime, "destination", address, pitch * (height - 1) + width)
+    size = pitch * (height - 1) + width
+    address, on_device = _locate(runtime, "destination", address, size, True)
+    fill = runtime.device.fill if on_device else functools.partial(_fill_host, runtime)
     if pitch == width:
         width, height = width * height, 1
     for row in range(height):
-        runtime.device.fill(address + row * pitch, value % 256, width)
+        fill(address + row * pitch, value % 256, width)
     runtime.tick()
+
+
+def _fill_host(runtime: Runtime, address: int, byte: int, size: int) -> None:
+    for offset in range(0, size, PIECE_BYTES):
+        runtime.host.write(address + offset, bytes([byte]) * min(PIECE_BYTES, size - offset))
 
 
 def _check_pitch(pitch: int, width: int) -> None:

@@ -2,6 +2,7 @@
 
 from synth.errors import UnsupportedError
 from synth.frontend.cudart.calls import CInt, Failure, accept, serves
+from synth.frontend.cudart.memory import free
 from synth.frontend.cudart.properties import device_attribute, device_properties
 from synth.frontend.cudart.runtime import Runtime, Status
 
@@ -10,7 +11,7 @@ _DEFAULT_LIMITS = (1024, 1 << 20, 8 << 20, 2, 2048, 64, 0)
 _FOUR_BYTE_BANKS = 1
 
 accept("cudaDeviceSynchronize", "cudaThreadSynchronize", "cudaProfilerStart", "cudaProfilerStop")
-accept("cudaDeviceSetSharedMemConfig", "cudaSetValidDevices")
+accept("cudaDeviceSetSharedMemConfig", "cudaSetValidDevices", "cudaCtxResetPersistingL2Cache")
 
 
 @serves("cudaGetDeviceCount")
@@ -52,13 +53,14 @@ def _version(runtime: Runtime, result: int) -> None:
 
 @serves("cudaDeviceReset", "cudaThreadExit")
 def _reset(runtime: Runtime) -> None:
-    for address in runtime.allocations:
-        runtime.device.free(address)
-    runtime.allocations.clear()
+    for address in list(runtime.allocations):
+        free(runtime, address)
+    runtime.arrays.clear()
     runtime.settings.clear()
     for unit in runtime.units.values():
         # Loaded again at its next use, so that its variables have their first values.
-        unit.loaded = {ptx: module for ptx, module in unit.loaded.items() if not module.symbols}
+        if not unit.has_managed_variables:
+            unit.loaded = {ptx: module for ptx, module in unit.loaded.items() if not module.symbols}
 
 
 @serves("cudaSetDeviceFlags")

@@ -1,14 +1,13 @@
-"""Registering, launching and asking about kernels."""
+"""Registering and asking about kernels."""
 
-from synth.errors import LaunchError, UnsupportedError
+from synth.errors import UnsupportedError
 from synth.frontend.channel import Channel
 from synth.frontend.cudart.calls import CInt, Failure, accept, serves
-from synth.frontend.cudart.modules import Kernel, Unit, Variable
+from synth.frontend.cudart.modules import TEXTURE_SPACE, Kernel, Unit, Variable
 from synth.frontend.cudart.properties import DEFAULT_SHARED_BYTES, MAX_BLOCK_THREADS
 from synth.frontend.cudart.runtime import Runtime, Status
 from synth.gpus import blocks_per_sm
 from synth.gpus.machine import WARP_SIZE
-lazy from synth.emulator.device import Launch
 
 _LINKED_WRAPPER = 2
 _FATBIN_HEADER = "<IHHQ"
@@ -50,83 +49,24 @@ def _register_kernel(runtime: Runtime, unit: int, function: int, _stub: int, nam
 
 @serves("__cudaRegisterVar")
 def _register_variable(
-    runtime: Runtime, unit: int, shadow: int, _device: int, name: int, _extern: CInt, size: int
+    runtime: Runtime,
+    unit: int,
+    shadow: int,
+    _device: int,
+    name: int,
+    _extern: CInt,
+    size: int,
+    space: CInt,
 ) -> None:
-    runtime.variables[shadow] = Variable(runtime.units[unit], runtime.host.string(name), size)
-
-
-@serves("__cudaRegisterManagedVar")
-def _register_managed(runtime: Runtime, _unit: int, _shadow: int, _device: int, name: int) -> None:
-    raise UnsupportedError(f"the __managed__ variable {runtime.host.string(name)} is not supported")
+    if space == TEXTURE_SPACE:
+        runtime.units[unit].textures[runtime.host.string(name)] = shadow
+    else:
+        runtime.variables[shadow] = Variable(runtime.units[unit], runtime.host.string(name), size)
 
 
 @serves("__cudaGetKernel", "cudaGetKernel")
 def _kernel_handle(runtime: Runtime, result: int, function: int) -> None:
     runtime.host.store(result, "<Q", function)
-
-
-# A dim3 is passed as two words: x with y, and z.
-@serves("__cudaPushCallConfiguration")
-def _push_configuration(
-    runtime: Runtime, grid: int, grid_z: CInt, block: int, block_z: CInt, shared: int, stream: int
-) -> None:
-    runtime.thread.configurations.append((grid, grid_z, block, block_z, shared, stream))
-
-
-@serves("__cudaPopCallConfiguration")
-def _pop_configuration(runtime: Runtime, grid: int, block: int, shared: int, stream: int) -> None:
-    if not runtime.thread.configurations:
-        raise LaunchError("a kernel was called with no <<<grid, block>>>")
-    words = runtime.thread.configurations.pop()
-    runtime.host.store(grid, "<QI", *words[0:2])
-    runtime.host.store(block, "<QI", *words[2:4])
-    runtime.host.store(shared, "<Q", words[4])
-    runtime.host.store(stream, "<Q", words[5])
-
-
-@serves("cudaLaunchKernel", "__cudaLaunchKernel")
-def _launch(
-    runtime: Runtime,
-    function: int,
-    grid: int,
-    grid_z: CInt,
-    block: int,
-    block_z: CInt,
-    arguments: int,
-    dynamic_shared_bytes: int,
-) -> None:
-    kernel = runtime.kernels.get(function)
-    if kernel is None:
-        raise LaunchError(f"the program launched {function:#x}, which is not one of its kernels")
-    program = kernel.module(runtime.device).program(kernel.name)
-    params = bytearray(program.kernel.param_bytes)
-    pointers = runtime.host.load(arguments, f"<{len(program.kernel.params)}Q")
-    for param, pointer in zip(program.kernel.params, pointers, strict=True):
-        runtime.host.read_into(pointer, memoryview(params)[param.offset :][: param.size])
-    runtime.device.launch(
-        Launch(
-            program,
-            _dim3(grid, grid_z),
-            _dim3(block, block_z),
-            bytes(params),
-            kernel.registers(runtime.toolkit),
-            dynamic_shared_bytes,
-        )
-    )
-    runtime.tick()
-
-
-def _dim3(xy: int, z: int) -> tuple[int, int, int]:
-    return xy % 2**32, xy >> 32, z
-
-
-@serves("cudaLaunchKernelExC")
-def _launch_configured(runtime: Runtime, configuration: int, function: int, arguments: int) -> None:
-    *shape, shared, _stream, _attributes, count = runtime.host.load(configuration, "<QIQIQQQI")
-    if count:
-        raise UnsupportedError("cudaLaunchKernelEx with launch attributes is not supported")
-    grid, grid_z, block, block_z = shape
-    _launch(runtime, function, grid, grid_z, block, block_z, arguments, shared)
 
 
 def _kernel(runtime: Runtime, function: int) -> Kernel:

@@ -1,44 +1,49 @@
 """Allocating device memory and pinned host memory."""
 
-from synth.frontend.cudart.calls import Failure, serves
+from synth.frontend.cudart.calls import Failure, accept, serves
 from synth.frontend.cudart.modules import Variable
 from synth.frontend.cudart.properties import MEMORY_BYTES, PITCH_ALIGNMENT
 from synth.frontend.cudart.runtime import Runtime, Status
+from synth.frontend.cudart.unified import forget_mirror
 
-_UNREGISTERED, _HOST, _DEVICE = range(3)
+_UNREGISTERED, _HOST, _DEVICE, _MANAGED = range(4)
+
+accept("cudaMemPoolSetAttribute", "cudaMemPoolTrimTo", "cudaMemPoolDestroy", "cudaDeviceSetMemPool")
 
 
-@serves("cudaMalloc", "cudaMallocAsync")
+@serves("cudaMalloc", "cudaMallocAsync", "cudaMallocFromPoolAsync")
 def _allocate(runtime: Runtime, result: int, size: int) -> None:
     if not result:
         raise Failure(Status.cudaErrorInvalidValue)
-    address = 0
-    if size:
-        address = runtime.device.allocate(size)
-        runtime.allocations[address] = size
-    runtime.host.store(result, "<Q", address)
+    runtime.host.store(result, "<Q", runtime.allocate(size) if size else 0)
 
 
 @serves("cudaMallocPitch")
-def _allocate_rows(runtime: Runtime, result: int, pitch: int, width: int, height: int) -> None:
+def allocate_rows(runtime: Runtime, result: int, pitch: int, width: int, height: int) -> None:
     row_bytes = width + -width % PITCH_ALIGNMENT
     _allocate(runtime, result, row_bytes * height)
     runtime.host.store(pitch, "<Q", row_bytes)
 
 
 @serves("cudaFree", "cudaFreeAsync")
-def _free(runtime: Runtime, address: int) -> None:
+def free(runtime: Runtime, address: int) -> None:
     if not address:
         return
     # Real programs free twice, or free host memory, and a GPU lets them carry on.
     if runtime.allocations.pop(address, None) is None:
         raise Failure(Status.cudaErrorInvalidValue)
+    forget_mirror(runtime, address)
     runtime.device.free(address)
 
 
+@serves("cudaDeviceGetDefaultMemPool", "cudaDeviceGetMemPool", "cudaMemPoolCreate")
+def _pool(runtime: Runtime, result: int) -> None:
+    runtime.host.store(result, "<Q", runtime.new_handle())
+
+
 @serves("cudaMemGetInfo")
-def _usage(runtime: Runtime, free: int, total: int) -> None:
-    runtime.host.store(free, "<Q", max(0, MEMORY_BYTES - sum(runtime.allocations.values())))
+def _usage(runtime: Runtime, unused: int, total: int) -> None:
+    runtime.host.store(unused, "<Q", max(0, MEMORY_BYTES - sum(runtime.allocations.values())))
     runtime.host.store(total, "<Q", MEMORY_BYTES)
 
 
@@ -59,6 +64,7 @@ def _free_pinned(runtime: Runtime, address: int) -> None:
         return
     if runtime.pinned.pop(address, None) is None:
         raise Failure(Status.cudaErrorInvalidValue)
+    forget_mirror(runtime, address)
     runtime.host.release(address)
 
 
@@ -71,15 +77,18 @@ def _register(runtime: Runtime, address: int, size: int) -> None:
 def _unregister(runtime: Runtime, address: int) -> None:
     if runtime.registered.pop(address, None) is None:
         raise Failure(Status.cudaErrorInvalidValue)
+    forget_mirror(runtime, address)
 
 
 @serves("cudaPointerGetAttributes")
 def _pointer_attributes(runtime: Runtime, result: int, address: int) -> None:
-    pinned = (runtime.pinned | runtime.registered).items()
-    if runtime.device.memory.find(address):
+    mirrored = runtime.mirrors.host_address(address)
+    if runtime.is_pinned(mirrored or address):
+        runtime.host.store(result, "<iiQQ", _HOST, 0, address, mirrored or address)
+    elif mirrored:
+        runtime.host.store(result, "<iiQQ", _MANAGED, 0, address, mirrored)
+    elif runtime.device.memory.find(address):
         runtime.host.store(result, "<iiQQ", _DEVICE, 0, address, 0)
-    elif any(start <= address < start + size for start, size in pinned):
-        runtime.host.store(result, "<iiQQ", _HOST, 0, 0, address)
     else:
         runtime.host.store(result, "<iiQQ", _UNREGISTERED, -2, 0, address)
 

@@ -90,7 +90,9 @@ _PROPERTIES = (
     _Property("accessPolicyMaxWindowSize", "i", (109,)),
     _Property("reservedSharedMemPerBlock", "Q", (111,)),
     _Property("hostRegisterSupported", "i", (99,), _SINCE_12),
-    _Property("featuresSince12", "12i", (), _SINCE_12),
+    _Property("interoperation", "3i", (), _SINCE_12),
+    _Property("memoryPoolsSupported", "i", (115,), _SINCE_12),
+    _Property("featuresSince12", "8i", (), _SINCE_12),
     _Property("featuresSince13", "7i", (), (13,)),
 )
 
@@ -162,6 +164,12 @@ def _values(gpu: Gpu) -> dict[str, tuple[int, ...]]:
         "sharedMemPerBlockOptin": sm.shared_bytes_per_block,
         "maxBlocksPerMultiProcessor": sm.max_blocks,
         "hostRegisterSupported": 1,
+        "canMapHostMemory": 1,
+        "managedMemory": 1,
+        "concurrentManagedAccess": 1,
+        "cooperativeLaunch": 1,
+        "memoryPoolsSupported": 1,
+        "maxTexture1DLinear": 1 << 28,
     }
     return {name: (value,) for name, value in single.items()} | {
         "maxThreadsDim": (MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, 64),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from synth.frontend.channel import Channel
+from synth.frontend.cudart.mirrors import Mirrors
 from synth.frontend.cudart.modules import Kernel, Unit, Variable
 from synth.frontend.recording import Recorder
 from synth.frontend.toolkit import Toolkit
@@ -40,6 +41,26 @@ class HostThread:
     """The <<<>>> of launches whose arguments are still being evaluated."""
 
 
+@dataclass(frozen=True)
+class Array:
+    format: tuple[int, ...]
+    """A cudaChannelFormatDesc: the bits of four channels, and their kind."""
+    extent: tuple[int, int, int]
+    """In texels, with 0 along an axis that it lacks."""
+
+    @property
+    def texel_bytes(self) -> int:
+        return sum(self.format[:4]) // 8
+
+    @property
+    def row_bytes(self) -> int:
+        return self.extent[0] * self.texel_bytes
+
+    @property
+    def rows(self) -> int:
+        return max(self.extent[1], 1)
+
+
 class Runtime:
     def __init__(self, host: Channel, device: Recorder, toolkit: Toolkit, cuda_major: int) -> None:
         self.host = host
@@ -56,6 +77,11 @@ class Runtime:
         """Sizes by address, as are `pinned` and `registered` for the host's memory."""
         self.pinned: dict[int, int] = {}
         self.registered: dict[int, int] = {}
+        self.arrays: dict[int, Array] = {}
+        self.mirrors = Mirrors(host, device)
+        self.mapper = 0
+        """The host's function that maps pages for managed memory, as far as `mapped_end` yet."""
+        self.mapped_end = 0
         self.streams: dict[int, int] = {}
         """Each stream's flags."""
         self.events: dict[int, int | None] = {}
@@ -68,6 +94,15 @@ class Runtime:
     def new_handle(self) -> int:
         self._last_handle += 16
         return self._last_handle
+
+    def allocate(self, size: int) -> int:
+        address = self.device.allocate(size)
+        self.allocations[address] = size
+        return address
+
+    def is_pinned(self, address: int) -> bool:
+        ranges = (self.pinned | self.registered).items()
+        return any(0 <= address - start < size for start, size in ranges)
 
     def tick(self) -> None:
         """Each launch and copy takes a nominal millisecond, so that timed runs are repeatable."""

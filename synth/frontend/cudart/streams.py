@@ -3,7 +3,7 @@
 from synth.frontend.cudart.calls import CInt, Failure, accept, serves
 from synth.frontend.cudart.runtime import Runtime, Status
 
-accept("cudaStreamSynchronize", "cudaStreamQuery", "cudaStreamWaitEvent")
+accept("cudaStreamSynchronize", "cudaStreamQuery", "cudaStreamWaitEvent", "cudaStreamSetAttribute")
 accept("cudaEventSynchronize", "cudaEventQuery")
 
 

@@ -17,9 +17,17 @@
 __constant__ int table[4] = {1, 2, 3, 4};
 __device__ int counter = 5;
 
+struct Node { Node *next; int value; };
+struct Span { int *begin, *end; };
 struct Mixed { char tag; double weight; short parts[3]; };
 
 __global__ void add(int *data, int amount) { data[blockIdx.x * blockDim.x + threadIdx.x] += amount; }
+__global__ void total(Node *head) {
+    for (Node *node = head->next; node; node = node->next) head->value += node->value;
+}
+__global__ void negate(Span span) {
+    for (int *item = span.begin; item != span.end; item++) *item = -*item;
+}
 __global__ void nothing() {}
 __global__ void count() { counter += table[2]; }
 __global__ void mix(char first, Mixed mixed, float last, double *out) {
@@ -193,6 +201,77 @@ void threads() {
     for (auto &worker : workers) worker.join();
 }
 
+void managed() {
+    Node *head = NULL;
+    for (int value = 1; value <= 40; value++) {
+        Node *node;
+        OK(cudaMallocManaged(&node, sizeof *node));
+        head = &(*node = {head, value});
+    }
+    total<<<1, 1>>>(head);
+    OK(cudaDeviceSynchronize());
+    CHECK(head->value == 820);
+    const int last = 3 << 20;
+    int *data, *plain = zeroed<int>(1);
+    OK(cudaMallocManaged(&data, (last + 1) * sizeof(int)));
+    OK(cudaMemset(data, 0xff, 2 * sizeof(int)));
+    OK(cudaMemPrefetchAsync(data, 4, {cudaMemLocationTypeDevice, 0}, 0));
+    data[last] = 5;
+    add<<<1, 1>>>(data + last, 2);
+    add<<<1, 3>>>(data, 2);
+    OK(cudaMemcpy(plain, data + last, sizeof(int), cudaMemcpyDeviceToDevice));
+    CHECK(data[1] == 1 && data[2] == 2 && fetch(plain) == 7 && fetch(data) == 1);
+    cudaPointerAttributes where;
+    OK(cudaPointerGetAttributes(&where, data + 1));
+    CHECK(where.type == cudaMemoryTypeManaged);
+    OK(cudaFree(data));
+    OK(cudaMallocManaged(&data, sizeof(int)));
+    *data = 0;
+    add<<<1, 1>>>(data, 9);
+    CHECK(*data == 9 && head->value == 820);
+}
+
+void mapped() {
+    int *pinned, *device, own[4] = {1, 2, 3, 4};
+    OK(cudaHostAlloc(&pinned, sizeof own, cudaHostAllocMapped));
+    memcpy(pinned, own, sizeof own);
+    add<<<1, 2>>>(pinned + 1, 10);
+    OK(cudaHostGetDevicePointer(&device, pinned, 0));
+    pinned[3] = 50;
+    add<<<1, 4>>>(device, 100);
+    CHECK(pinned[0] == 101 && pinned[2] == 113 && fetch(device + 3) == 150);
+    OK(cudaFreeHost(pinned));
+    CHECK(cudaHostGetDevicePointer(&device, own, 0) == cudaErrorInvalidValue);
+    OK(cudaHostRegister(own, sizeof own, cudaHostRegisterMapped));
+    negate<<<1, 1>>>({own + 1, own + 4});
+    OK(cudaHostUnregister(own));
+    CHECK(own[0] == 1 && own[1] == -2 && own[3] == -4);
+}
+
+int configured(cudaLaunchAttribute attribute) {
+    int *data = zeroed<int>(2);
+    cudaLaunchAttribute list[] = {{cudaLaunchAttributePriority}, attribute};
+    cudaLaunchConfig_t configuration = {2, 1, 0, 0, list, 2};
+    OK(cudaLaunchKernelEx(&configuration, add, data, 3));
+    return fetch(data + 1);
+}
+
+void attributes() {
+    CHECK(configured({cudaLaunchAttributeCooperative, {}, {.cooperative = 1}}) == 3);
+    OK(cudaLaunchCooperativeKernel((void *)nothing, 30, 1024, NULL, 0, 0));
+}
+
+void boxes() {
+    char in[] = "abcdefghijkl", out[5] = {};
+    cudaPitchedPtr box;
+    OK(cudaMalloc3D(&box, {3, 2, 2}));
+    cudaMemcpy3DParms up = {NULL, {}, {in, 3, 3, 2}, NULL, {}, box, {3, 2, 2}, cudaMemcpyDefault};
+    OK(cudaMemcpy3D(&up));
+    cudaMemcpy3DParms down = {NULL, {1, 1, 0}, box, NULL, {}, {out, 2, 2, 1}, {2, 1, 2}, up.kind};
+    OK(cudaMemcpy3D(&down));
+    CHECK(box.pitch == 512 && !strcmp(out, "efkl"));
+}
+
 void large() {
     const size_t count = 16 << 20 | 3;
     std::vector<int> in(count), out(count);
@@ -228,11 +307,15 @@ int main(int, char **argv) {
     void *pointer;
     RUN(arguments); RUN(copies); RUN(rows); RUN(symbols); RUN(streams); RUN(statuses);
     RUN(properties); RUN(resources); RUN(threads); RUN(large); RUN(accumulate);
-    RUN(surroundings); RUN(linger);
+    RUN(surroundings); RUN(linger); RUN(managed); RUN(mapped); RUN(attributes); RUN(boxes);
     CASE("idle", return 0);
     CASE("fail", return 7);
     CASE("crash", { setrlimit(RLIMIT_CORE, new rlimit()); raise(SIGSEGV); });
-    CASE("managed", cudaMallocManaged(&pointer, 4));
+    CASE("graph", cudaGraphCreate((cudaGraph_t *)&pointer, 0));
+    CASE("crowded", cudaLaunchCooperativeKernel((void *)nothing, 31, 1024, NULL, 0, 0));
+    CASE("cluster",
+         configured({cudaLaunchAttributeClusterDimension, {}, {.clusterDim = {2, 1, 1}}}));
+    CASE("managed_overrun", (cudaMallocManaged(&pointer, 8), cudaMemset(pointer, 0, 64)));
     CASE("wide", (nothing<<<1, 2048>>>()));
     CASE("overrun", cudaMemcpy(zeroed<char>(8), buffer, 64, cudaMemcpyHostToDevice));
     CASE("backwards", cudaMemcpy(zeroed<char>(8), buffer, 8, cudaMemcpyDeviceToHost));
