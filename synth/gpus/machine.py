@@ -73,6 +73,8 @@ class Units(_Part):
     fp64: Arithmetic
     sfu: Operation
     shuffle: Operation
+    tensor: Operation = Operation(latency=64, interval=64)
+    """For one 16x16x16 product of halves. The default is GPGPU-Sim's."""
 
 
 class L1(_Part):

@@ -70,6 +70,7 @@ def test_every_parameter_comes_from_its_option():
     assert units["fp32"]["div"] == {"latency": 40, "interval": 6}
     assert units["shuffle"] == {"latency": 25, "interval": 5}
     assert units["sfu"] == {"latency": 19, "interval": 7}
+    assert units["tensor"] == {"latency": 41, "interval": 17}
     assert description.sources.keys() == description.gpu.parameters().keys() - {"name"}
     assert description.sources["l1.latency"] == "-gpgpu_l1_latency (line 35)"
     assert description.sources["dram.scheduler"] == "-gpgpu_dram_scheduler (default)"
@@ -227,7 +228,6 @@ def test_a_misspelling_that_would_leave_a_default_in_force_is_refused(config, wr
         "-network_mode 1",
         "-gpgpu_scheduler two_level_active:6:0:1",
         "-gpgpu_enable_specialized_operand_collector 1",
-        "-gpgpu_tensor_core_avail 1",
         "-gpgpu_num_sfu_units 1",
         "-gpgpu_l1_banks 8",
         "-gpgpu_shmem_size 65536",

@@ -61,8 +61,14 @@ def add_units(draft: Draft) -> None:
                 cycles = option.integers(",", range(5, 6), "ADD,MAX,MUL,MAD,DIV in cycles")
             for operation, each in zip(_OPERATIONS, cycles, strict=True):
                 draft.put(f"units.{unit}.{operation}.{figure}", each, option)
-        sfu = draft.options[f"-ptx_opcode_{word}_sfu"]
-        draft.put(f"units.sfu.{figure}", int(sfu.fields(r"\d{1,10}", "a whole number")[0]), sfu)
+        # The misspelling is GPGPU-Sim's.
+        for unit, suffix in (
+            ("sfu", "sfu"),
+            ("tensor", "tesnor" if word == "latency" else "tensor"),
+        ):
+            option = draft.options[f"-ptx_opcode_{word}_{suffix}"]
+            whole = int(option.fields(r"\d{1,10}", "a whole number")[0])
+            draft.put(f"units.{unit}.{figure}", whole, option)
 
 
 def _add_scheduler(draft: Draft) -> None:
@@ -77,7 +83,8 @@ def _add_scheduler(draft: Draft) -> None:
 
 def _check_pipelines(draft: Draft) -> None:
     sub_cores = draft.values["sm.sub_cores"]
-    for unit in ("sp", "dp", "int", "sfu"):
+    tensor = ["tensor_core"] * bool(draft.options["-gpgpu_tensor_core_avail"].integer())
+    for unit in ("sp", "dp", "int", "sfu", *tensor):
         if (option := draft.options[f"-gpgpu_num_{unit}_units"]).integer() != sub_cores:
             draft.differs(option, f"an SM has {sub_cores}, one for each scheduler")
     option = draft.options["-gpgpu_pipeline_widths"]
