@@ -57,7 +57,7 @@ def check_addresses(warp: Record, op: Record, executed: int) -> None:
             start, end = _nearest(context, op, address)
         inside = start <= address <= end - op.size
         tolerated = not op.writes_memory and start - STRAY_BYTES <= address < end + STRAY_BYTES
-        if address & op.size - 1 or not (inside or tolerated):
+        if address & op.alignment - 1 or not (inside or tolerated):
             warp.state, warp.fault_lane = FAULTED, lane
             warp.fault = Fault.MISALIGNED.value if inside else Fault.OUT_OF_BOUNDS.value
             return

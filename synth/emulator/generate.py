@@ -11,17 +11,15 @@ from llvmlite import ir
 
 from synth.emulator import accesses, object_cache
 from synth.emulator.handler import Handler, Shape
-from synth.emulator.state import CONTEXT, LANES, Stop, field_offset
+from synth.emulator.state import LANES, Stop
 from synth.emulator.vector import I32, I64, POINTER
-from synth.ptx.opcodes import Effect, effect, evaluate, source_types
+from synth.ptx.opcodes import Effect, effect, evaluate
 from synth.ptx.types import PRED, U32, U64
 
 
 def _compute(handler: Handler) -> None:
-    first = len(handler.at.destinations)
-    types = source_types(handler.at)
-    sources = [handler.read(first + index, type_) for index, type_ in enumerate(types)]
-    for index, value in enumerate(evaluate(handler.at, handler.vectors, sources)[:first]):
+    results = evaluate(handler.at, handler.vectors, handler.sources())
+    for index, value in enumerate(results[: len(handler.at.destinations)]):
         handler.write(index, value)
     handler.record_step()
     handler.jump(handler.following)
@@ -30,7 +28,9 @@ def _compute(handler: Handler) -> None:
 def _collective(handler: Handler) -> None:
     builder = handler.builder
     if "sync" in handler.at.modifiers:
-        members = handler.first_lane(handler.read(len(handler.shape.slots) - 1, U32))
+        members = I32(-1)
+        if "aligned" not in handler.at.modifiers:
+            members = handler.first_lane(handler.read(len(handler.shape.slots) - 1, U32))
         elsewhere = builder.and_(handler.warp_field("live"), builder.not_(handler.active))
         with builder.if_then(handler.is_set(builder.and_(members, elsewhere)), likely=False):
             handler.ask_driver(Stop.MISSING_LANES)
@@ -58,8 +58,7 @@ def _leave(reason: Stop) -> Callable[[Handler], None]:
 
 
 def _barrier(handler: Handler) -> None:
-    first = len(handler.at.destinations)
-    sources = [handler.read(first + n, type_) for n, type_ in enumerate(source_types(handler.at))]
+    sources = handler.sources()
     if sources[-1].type == PRED:
         builder, votes = handler.builder, handler.vectors.mask(sources.pop())
         others = builder.and_(handler.warp_field("barrier_votes"), builder.not_(handler.executed))
@@ -76,9 +75,8 @@ def _print(handler: Handler) -> None:
     for index in range(2):
         place = handler.offset(pointers, 8 * LANES * index)
         builder.store(handler.read(1 + index, U64).handle, place, align=1)
-    context = builder.inttoptr(handler.warp_field("context"), POINTER)
     signature = ir.PointerType(ir.FunctionType(I32, [POINTER, I32, POINTER]))
-    printer = builder.load(handler.offset(context, field_offset(CONTEXT, "printer")), typ=signature)
+    printer = handler.context_field("printer", signature)
     failed = builder.call(printer, [handler.warp, handler.executed, pointers])
     handler.stop_if(handler.is_set(failed), Stop.TRAPPED)
     handler.write(0, vectors.value(U64, builder.load(pointers, typ=vectors.vector(U64), align=1)))

@@ -10,8 +10,19 @@ from typing import Any, Literal
 import numpy as np
 from llvmlite import ir
 
-from synth.emulator.state import CHUNK_STEPS, LANES, OP, OP_BYTES, WARP, Stop, field_offset
+from synth.emulator.state import (
+    CHUNK_STEPS,
+    CONTEXT,
+    LANES,
+    OP,
+    OP_BYTES,
+    OP_OPERANDS,
+    WARP,
+    Stop,
+    field_offset,
+)
 from synth.emulator.vector import I8, I32, I64, POINTER, Vectors, element
+from synth.ptx.opcodes import source_types
 from synth.ptx.syntax import Instruction
 from synth.ptx.types import PRED, U64, Type
 from synth.ptx.values import Value
@@ -60,6 +71,17 @@ class Handler:
         pointer, type_ = self._field(self.op, OP, name, index)
         return self.builder.load(pointer, typ=type_)
 
+    def operand(self, index: int) -> Any:
+        last = OP_OPERANDS - 1
+        if index < last or len(self.shape.slots) <= OP_OPERANDS:
+            return self.op_field("operands", index)
+        rest = self.builder.inttoptr(self.op_field("operands", last), POINTER)
+        return self.builder.load(self.offset(rest, 8 * (index - last)), typ=I64)
+
+    def context_field(self, name: str, type_: Any = I64) -> Any:
+        context = self.builder.inttoptr(self.warp_field("context"), POINTER)
+        return self.builder.load(self.offset(context, field_offset(CONTEXT, name)), typ=type_)
+
     def warp_pointer(self, name: str) -> Any:
         return self._field(self.warp, WARP, name, 0)[0]
 
@@ -82,14 +104,22 @@ class Handler:
         if slot.kind == "clock":
             return self.uniform(self.builder.add(self.warp_field("clock"), self.step), type_)
         if slot.kind == "immediate":
-            return self.uniform(self.op_field("operands", index), type_)
+            return self.uniform(self.operand(index), type_)
         value = self._load(index)
         if slot.kind == "negated":
             return ~value
         return value if value.type == type_ else value.to(type_.unsigned).bits_as(type_)
 
+    def sources(self) -> list[Value]:
+        first = len(self.at.destinations)
+        return [self.read(first + n, type_) for n, type_ in enumerate(source_types(self.at))]
+
+    def execute_only(self, condition: Value) -> None:
+        """From here on, the other lanes are as if their guard were false."""
+        self.executed = self.vectors.executed = self.vectors.mask(condition)
+
     def _place(self, index: int) -> Any:
-        return self.offset(self.registers, self.op_field("operands", index))
+        return self.offset(self.registers, self.operand(index))
 
     def _load(self, index: int) -> Value:
         bits = self.shape.slots[index].bits

@@ -11,7 +11,16 @@ from synth.emulator.generate import handlers
 from synth.emulator.handler import Shape, Slot
 from synth.emulator.limits import Limits
 from synth.emulator.memory import Allocation
-from synth.emulator.state import LANES, OP, OP_BYTES, REGISTER_BYTES, Barrier, Space
+from synth.emulator.state import (
+    LANES,
+    OP,
+    OP_BYTES,
+    OP_OPERANDS,
+    REGISTER_BYTES,
+    Barrier,
+    Copying,
+    Space,
+)
 from synth.jit import Array, Record
 from synth.ptx.checks import check_instruction
 from synth.ptx.dataflow import Dataflow
@@ -31,13 +40,19 @@ from synth.ptx.syntax import (
     Special,
     Sym,
 )
-from synth.ptx.types import PRED, U64, Type
+from synth.ptx.types import PRED, U32, U64, Type
 
 if TYPE_CHECKING:
     from synth.emulator.loader import LoadedModule
 
 _SPACES = {"shared": Space.SHARED, "local": Space.LOCAL, "generic": Space.GENERIC}
 _BARRIERS = {"arrive": Barrier.ARRIVE, "popc": Barrier.COUNT, "and": Barrier.ALL, "or": Barrier.ANY}
+_COPYING = {
+    "cp.async": Copying.COPY,
+    "cp.async.commit_group": Copying.COMMIT,
+    "cp.async.wait_group": Copying.WAIT,
+    "cp.async.wait_all": Copying.WAIT_ALL,
+}
 ALWAYS = "%always"
 """The first register of every warp, with all bits set. It guards what has no guard."""
 
@@ -67,6 +82,7 @@ class Program:
         # One op past the end gives the last instruction a successor to name.
         self.ops: Array = np.zeros(len(kernel.body) + 1, OP)
         self.ops["pc"] = np.arange(len(self.ops))
+        self._further_operands: list[Array] = []
         shapes = [self._decode(pc, self.ops[pc]) for pc in range(len(kernel.body))]
         code = handlers(shapes)
         self.ops["handler"][:-1] = [code[shape] for shape in shapes]
@@ -92,16 +108,26 @@ class Program:
             return Shape(Instruction("bra"), (), polls=False)
         operands = [(each, U64) for each in at.destinations]
         operands += zip(at.sources, source_types(at), strict=True)
+        op["copying"] = _COPYING.get(at.opcode, Copying.NONE)
+        if at.copied_to:
+            operands.append((Imm(at.copied_to.offset), U32))
+            op["join"] = np.count_nonzero(self.ops["copying"][:pc] == Copying.COPY)
         if at.address and at.space:
             operands.append((at.address.base, U64))
-            op["offset"], op["size"] = _signed(at.address.offset), at.access_bytes
+            op["offset"], op["alignment"] = _signed(at.address.offset), at.alignment
+            # A copy may read only its first bytes, at the very end of an allocation.
+            op["size"] = 1 if at.copied_to and at.sources[1] != at.sources[2] else at.access_bytes
             op["space"] = _SPACES.get(at.space, Space.GLOBAL)
             op["writes_memory"] = effect(at) is not Effect.LOAD
         if effect(at) is Effect.BARRIER:
             named = (_BARRIERS[each] for each in at.modifiers if each in _BARRIERS)
             op["barrier"] = next(named, Barrier.SYNC)
         decoded = [self._operand(*each) for each in operands]
-        op["operands"][: len(decoded)] = [value for _, value in decoded]
+        values = [value for _, value in decoded]
+        if len(values) > OP_OPERANDS:
+            self._further_operands.append(rest := np.array(values[OP_OPERANDS - 1 :], np.int64))
+            values[OP_OPERANDS - 1 :] = [rest.ctypes.data]
+        op["operands"][: len(values)] = values
         slots = tuple(slot for slot, _ in decoded)
         return Shape(_without_names(at), slots, self.dataflow.polls(pc))
 
@@ -150,4 +176,6 @@ def _without_names(at: Instruction) -> Instruction:
         else blank
         for each in at.operands
     )
+    if at.copied_to:
+        return Instruction(at.opcode, at.modifiers, (*operands[:2], at.operands[2], blank))
     return Instruction(at.opcode, at.modifiers, operands)

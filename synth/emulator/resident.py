@@ -50,6 +50,11 @@ class Resident:
             cause = f"block {block} trapped or failed an assertion"
         elif warp["fault"] == Fault.BAD_BARRIER:
             cause = f"there is no barrier {warp['barrier_id']}"
+        elif warp["fault"] == Fault.BAD_COPY:
+            cause = (
+                f"block {block} copied to a place that is misaligned, or is outside its "
+                f"{self.launch.shared_bytes:,} bytes of shared memory"
+            )
         else:
             thread = _coordinates(index % self.launch.warps * LANES + lane, self.launch.block)
             address = int(warp["addresses"][warp["access_count"], lane])

@@ -13,6 +13,8 @@ CHUNK_ACCESSES = 32
 MAX_PATHS = 2 * LANES + 2
 BARRIERS = 16
 REMEMBERED_POLLS = 8
+REMEMBERED_GROUPS = 16
+OP_OPERANDS = 7
 
 # What a warp is doing. ARRIVING and EXITING last from `advance` until `settle`.
 DONE, READY, WAITING, FAULTED, ARRIVING, EXITING = range(6)
@@ -32,6 +34,7 @@ class Stop(IntEnum):
     TRAPPED = 5
     UNCHECKED_ADDRESS = 6
     MISSING_LANES = 7
+    BAD_COPY = 8
 
 
 class Fault(IntEnum):
@@ -39,6 +42,7 @@ class Fault(IntEnum):
     OUT_OF_BOUNDS = 1
     MISALIGNED = 2
     BAD_BARRIER = 3
+    BAD_COPY = 4
 
 
 class Space(IntEnum):
@@ -56,6 +60,16 @@ class Barrier(IntEnum):
     ANY = 4
 
 
+class Copying(IntEnum):
+    """An instruction's part in asynchronous copies."""
+
+    NONE = 0
+    COPY = 1
+    COMMIT = 2
+    WAIT = 3
+    WAIT_ALL = 4
+
+
 def _record(*fields: tuple[Any, ...]) -> np.dtype[Any]:
     return np.dtype(list(fields), align=True)
 
@@ -67,14 +81,18 @@ OP = _record(
     ("pc", "i4"),
     ("guard", "i4"),  # where the guard is in the registers
     ("guard_flip", "u4"),
-    ("join", "i4"),  # the pc at which a branch reconverges
-    ("operands", "i8", (7,)),  # register offsets and immediates: destinations, then sources
+    ("join", "i4"),  # the pc at which a branch reconverges; a copy's number among the copies
+    # Register offsets and immediates: destinations, then sources. If there are too many, the last
+    # is the address of the rest.
+    ("operands", "i8", (OP_OPERANDS,)),
     ("offset", "i8"),  # added to the address; for a branch, the bytes to its target
     ("low", "i8"),  # accesses at `low <= address < low + span` are known to be in bounds
     ("span", "i8"),
     ("limit", "i8"),  # the end of the allocation that the pointer came from
     ("stray", "i8"),  # an address that this load read out of bounds, or zero
-    ("size", "u1"),
+    ("size", "u1"),  # the bytes that must be in bounds
+    ("alignment", "u1"),
+    ("copying", "u1"),
     ("space", "u1"),
     ("writes_memory", "u1"),
     ("barrier", "u1"),
@@ -94,6 +112,8 @@ CONTEXT = _record(
     ("presets", "i8"),  # for each warp of a block, the first registers' starting values
     ("preset_count", "i8"),
     ("block_id_offsets", "i8", (4,)),  # where %ctaid.x, y, z and %smid are, or -1
+    ("op_count", "i8"),
+    ("has_copies", "i8"),
     ("printer", "i8"),  # the function that `printf` calls
 )
 
@@ -122,7 +142,7 @@ WARP = _record(
     ("stray_fill", "i8"),
     ("live", "u4"),
     ("cleared", "u4"),  # the driver has dealt with the instruction that stopped
-    ("in_bounds", "u4"),
+    ("in_bounds", "u4"),  # the lanes that want to access memory, and then those that may
     ("barrier_id", "u4"),
     ("barrier_threads", "u4"),
     ("barrier_votes", "u4"),
@@ -135,6 +155,9 @@ WARP = _record(
     ("path", "i4"),
     ("path_count", "i4"),
     ("polls_apart", "i4"),  # polls since the lanes were last together, or last scattered
+    ("copies", "i4"),  # for the simulator: those begun, their groups, and where each group ends
+    ("groups", "i4"),
+    ("group_ends", "i4", (REMEMBERED_GROUPS,)),
     ("polled", "i8", (REMEMBERED_POLLS,)),
     ("paths", "i8", (MAX_PATHS, 4)),
     ("steps", "u4", (CHUNK_STEPS, 3)),

@@ -1,6 +1,6 @@
 """Evaluates the opcodes' meanings into LLVM vector code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -173,3 +173,9 @@ class Vectors:
             inserted = self.builder.insert_element(result.handle, picked, I32(index))
             result = self.value(value.type, inserted)
         return result
+
+    def rearrange(self, value: Value, lanes: Sequence[int]) -> Value:
+        order = self.vector(U32)(list(lanes))
+        return self.value(
+            value.type, self.builder.shuffle_vector(value.handle, value.handle, order)
+        )

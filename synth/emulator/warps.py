@@ -80,6 +80,7 @@ def start_block(warps: Array, slot: int, block_index: int) -> None:
         warp.state, warp.live = READY, (1 << min(LANES, context.threads - index * LANES)) - 1
         warp.path = warp.path_count = warp.scattered = warp.spins = warp.cleared = 0
         warp.step_count = warp.access_count = warp.barrier_lanes = warp.polls_apart = 0
+        warp.copies = warp.groups = 0
         paths.push(warp, 0, warp.live, paths.NO_JOIN)
 
 
@@ -121,10 +122,13 @@ def _resume(warp: Record, op: Record, stop: int) -> bool:
     path = warp.paths[warp.path]
     executed = warp.steps[max(warp.step_count - 1, 0), EXECUTED]
     if stop == Stop.UNCHECKED_ADDRESS:
-        guard = register_at(warp.registers + op.guard).lanes[0] ^ op.guard_flip
-        check_addresses(warp, op, path[MASK] & guard)
-        warp.cleared = _still_doubtful(warp, op, path[MASK] & guard)
+        accessing = numba.int64(warp.in_bounds)
+        check_addresses(warp, op, accessing)
+        warp.cleared = _still_doubtful(warp, op, accessing)
         return bool(warp.state != FAULTED)
+    if stop == Stop.BAD_COPY:
+        warp.state, warp.fault = FAULTED, Fault.BAD_COPY.value
+        return False
     if stop == Stop.TRAPPED or (stop == Stop.BARRIER and warp.barrier_id >= BARRIERS):
         warp.state = FAULTED
         warp.fault = Fault.TRAP.value if stop == Stop.TRAPPED else Fault.BAD_BARRIER.value

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 _BLOCK_IDS = ("%ctaid.x", "%ctaid.y", "%ctaid.z", "%smid")
 _GRID_SIZES = ("%nctaid.x", "%nctaid.y", "%nctaid.z")
 _KEPT_BYTES = 64 << 20
+_SLACK_BYTES = 1024
+"""A poll is summed up from as many registers as its size would fill, even past the last."""
 
 
 class Workspace:
@@ -92,6 +94,8 @@ def _context(launch: Launch, presets: Array) -> Array:
     program, context = launch.program, np.zeros(1, CONTEXT)
     values = {
         "ops": program.ops.ctypes.data,
+        "op_count": len(program.kernel.body),
+        "has_copies": program.ops["copying"].any(),
         "param_bytes": program.kernel.param_bytes,
         "shared_bytes": launch.shared_bytes,
         "local_bytes": program.kernel.local_bytes,
@@ -110,7 +114,7 @@ def _context(launch: Launch, presets: Array) -> Array:
 def _rows(count: int, size: int) -> Array:
     """Zeroed rows that each begin on a cache line."""
     size = -(-size // 64) * 64
-    raw = np.zeros(count * size + 64, np.uint8)
+    raw = np.zeros(count * size + 64 + _SLACK_BYTES, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + count * size].reshape(count, size)
 

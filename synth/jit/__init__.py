@@ -21,7 +21,8 @@ type Array = np.ndarray[Any, np.dtype[Any]]
 
 _PACKAGE = Path(__file__).parents[1]
 _COMPILED_FROM = (
-    *(f"{folder}/**/*.py" for folder in ("jit", "ptx", "emulator", "profile", "timing")),
+    *(f"{folder}/**/*.py" for folder in ("jit", "emulator", "profile", "timing")),
+    "ptx/meanings/addresses.py",
     "gpus/granules.py",
 )
 

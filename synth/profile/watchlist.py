@@ -53,7 +53,7 @@ class Watchlist:
         pcs = np.arange(len(body))
         self.table: Array = np.zeros(len(body), WATCH)
         table = self.table
-        table["guarded"] = [at.guard is not None for at in body]
+        table["guarded"] = [bool(at.guard or at.copied_to) for at in body]
         table["size"] = [at.access_bytes for at in body]
         headers = [loop.header for loop in flow.loops]
         for name, members in (

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from synth.ptx.liveness import live_registers
 from synth.ptx.names import Names, Refusal
 from synth.ptx.parser import Function
-from synth.ptx.syntax import Address, Instruction, Label, Reg, Scalar, Sym, Variable, instruction
+from synth.ptx.syntax import Address, Instruction, Label, Operand, Reg, Sym, Variable, instruction
 
 MAX_DEPTH = 128
 MAX_STACK_BYTES = 256 * 1024
@@ -57,7 +57,7 @@ class CallStack:
         return Sym(name)
 
     def call(
-        self, function: Function, passed: list[Scalar], after: Label, where: str
+        self, function: Function, passed: list[Operand], after: Label, where: str
     ) -> Instruction:
         """Stands for the call until `lower`, and as a branch to `after` shows what is live."""
         callee = self._subroutine(function)

@@ -1,11 +1,23 @@
 """Refuses an instruction that the opcode table does not cover, rather than run it wrongly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from synth.errors import UnsupportedError
 from synth.ptx.kernel import Kernel
-from synth.ptx.opcodes import OPCODES, Effect, Timing, effect, evaluate, source_types
-from synth.ptx.syntax import SINK, Address, Instruction, Reg, Sym
+from synth.ptx.opcodes import (
+    OPCODES,
+    Effect,
+    Timing,
+    definition,
+    effect,
+    evaluate,
+    loaded,
+    source_types,
+    stored,
+    updated,
+    word_count,
+)
+from synth.ptx.syntax import SINK, Address, Imm, Instruction, Reg, Sym
 from synth.ptx.types import PRED, TYPES, U32, Type
 from synth.ptx.values import Value
 
@@ -22,7 +34,7 @@ _forms: dict[tuple[object, ...], _Signature | str] = {}
 
 def check_instruction(kernel: Kernel, pc: int) -> None:
     at = kernel.body[pc]
-    form = at.opcode, at.modifiers, len(at.destinations), len(at.sources)
+    form = at.opcode, at.modifiers, len(at.destinations), len(at.sources), at.access_bytes
     if form not in _forms:
         _forms[form] = _signature_or_problem(at)
     found = _forms[form]
@@ -32,13 +44,14 @@ def check_instruction(kernel: Kernel, pc: int) -> None:
 
 
 def _signature_or_problem(at: Instruction) -> _Signature | str:
-    opcode, unsupported = OPCODES.get(at.opcode), f"the instruction {at.mnemonic} is not supported"
-    if opcode is None:
+    unsupported = f"the instruction {at.mnemonic} is not supported"
+    if at.opcode not in OPCODES:
         return unsupported
+    opcode = definition(at)
     for modifier in at.modifiers:
         if modifier not in TYPES and modifier not in opcode.modifiers.split():
             return f"{unsupported}, because of .{modifier}"
-    required, _, optional = opcode.operands.partition("?")
+    required, _, optional = opcode.operands.replace("*", "?" + "*" * len(at.sources)).partition("?")
     if not len(required) <= len(at.sources) <= len(required + optional):
         return _MALFORMED
     if (at.space or set(opcode.operands) & set("tfwm")) and not at.types:
@@ -46,12 +59,12 @@ def _signature_or_problem(at: Instruction) -> _Signature | str:
     writes_read_only = at.space in ("const", "param") and effect(at) is not Effect.LOAD
     if writes_read_only or (PRED in at.types and at.opcode not in _TAKE_PREDICATES):
         return unsupported
-    if opcode.timing is Timing.SFU and not at.types[-1].is_float:
+    if opcode.timing is Timing.SFU and not (at.types[-1].is_float or at.is_narrow):
         return unsupported
     try:
         sources = source_types(at)
         results = _result_types(at, sources)
-    except LookupError, TypeError, ZeroDivisionError:
+    except LookupError, TypeError, ValueError, ZeroDivisionError:
         # A meaning fails so when a mode is missing, or the types are not the opcode's.
         return unsupported
     return (*results, *sources) if len(results) == len(at.destinations) else _MALFORMED
@@ -60,16 +73,18 @@ def _signature_or_problem(at: Instruction) -> _Signature | str:
 def _result_types(at: Instruction, sources: list[Type]) -> list[Type]:
     backend = _Types()
     values = [backend.constant(each, 0) for each in sources]
+    words = [backend.constant(at.types[-1], 0)] * word_count(at) if at.space else []
     match effect(at):
         case Effect.ATOMIC:
-            evaluate(at, backend, [values[0], *values])
-            if at.access_bytes * 8 != sources[0].bits:
-                raise TypeError
-            return sources[: at.opcode == "atom"]
+            updated(at, values, words)
+            return [each.type for each in words] if at.opcode == "atom" or at.destinations else []
         case Effect.LOAD:
-            return [at.types[-1]] * (8 * at.access_bytes // at.types[-1].bits)
-        case Effect.STORE if sum(each.bits for each in sources) != 8 * at.access_bytes:
-            raise TypeError
+            results = loaded(at, values, words)
+            return [] if at.copied_to else [each.type for each in results]
+        case Effect.STORE:
+            if sum(each.type.bits for each in stored(at, values)) != 8 * at.access_bytes:
+                raise TypeError
+            return []
         case Effect.BARRIER if "red" in at.modifiers:
             if len(sources) < 2 or {"popc", "and", "or"}.isdisjoint(at.modifiers):
                 raise TypeError
@@ -94,7 +109,10 @@ def _operands_fit(kernel: Kernel, at: Instruction, signature: _Signature) -> boo
     if at.opcode == "bra":
         return isinstance(at.operands[0], Sym) and str(at.operands[0]) in kernel.labels
     addresses = [each for each in at.operands if isinstance(each, Address)]
-    if len(addresses) != (at.space is not None or at.opcode == "prefetch"):
+    names_a_place = at.space is not None or at.opcode in ("prefetch", "mbarrier.inval")
+    if len(addresses) != names_a_place + (at.opcode == "cp.async"):
+        return False
+    if at.opcode == "cp.async.wait_group" and not isinstance(at.sources[0], Imm):
         return False
     if addresses and registers.get(str(addresses[0].base)) == 1:
         return False
@@ -157,4 +175,7 @@ class _Types:
     def permute(self, value: Value, lane: Value) -> Value:
         if value.type.bits != 32:
             raise TypeError
+        return value
+
+    def rearrange(self, value: Value, lanes: Sequence[int]) -> Value:
         return value

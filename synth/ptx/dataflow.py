@@ -75,7 +75,8 @@ class Dataflow:
         )
 
     def steers(self, pc: int) -> bool:
-        return not self.steering.isdisjoint(self.kernel.body[pc].writes)
+        at = self.kernel.body[pc]
+        return not self.steering.isdisjoint(["shared"] if at.copied_to else at.writes)
 
     @cached_property
     def _fenced(self) -> bool:
@@ -85,10 +86,14 @@ class Dataflow:
     def polls(self, pc: int) -> bool:
         """Whether a thread may wait here for another, or take work from others."""
         at = self.kernel.body[pc]
-        ordered = not _ORDERED.isdisjoint(at.modifiers) or (
-            self._fenced
-            and at.space in ("global", "shared", "generic")
-            and "nc" not in at.modifiers
+        ordered = (
+            at.opcode.startswith("mbarrier")
+            or not _ORDERED.isdisjoint(at.modifiers)
+            or (
+                self._fenced
+                and at.space in ("global", "shared", "generic")
+                and "nc" not in at.modifiers
+            )
         )
         shared_state = effect(at) is Effect.ATOMIC or (effect(at) is Effect.LOAD and ordered)
         return shared_state and not self.deciding.isdisjoint(at.writes)

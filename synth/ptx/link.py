@@ -12,11 +12,14 @@ from synth.ptx.call_arguments import lower_call_arguments
 from synth.ptx.call_stack import CallStack, Subroutine
 from synth.ptx.checks import check_instruction
 from synth.ptx.kernel import Kernel, assemble
+from synth.ptx.lowering import lowered
 from synth.ptx.module import Module
 from synth.ptx.names import Names, Refusal, Scope
 from synth.ptx.parser import Block, Function, Location, Registers, Statement, Targets
 from synth.ptx.refusals import refused_call, refused_opcode
+from synth.ptx.special_registers import GRID_STATE, GRID_STATE_HALVES
 from synth.ptx.syntax import (
+    SINK,
     Address,
     Group,
     Instruction,
@@ -152,7 +155,7 @@ class _Linker:
         self.where = outer
 
     def translate(self, parsed: Instruction, scope: Scope, frame: _Frame) -> None:
-        if why := refused_opcode(parsed.opcode):
+        if why := refused_opcode(parsed.mnemonic):
             raise Refusal(why)
         guard = parsed.guard and self.names.scalar(parsed.guard, scope)
         if not isinstance(guard, Reg | None):
@@ -163,6 +166,8 @@ class _Linker:
             self.indexed_branch(parsed, guard, scope)
         elif parsed.opcode == "ret" and frame.exit:
             self.emit("bra", Sym(frame.exit.name), guard=guard)
+        elif parsed.opcode == "mov" and GRID_STATE_HALVES.keys() & map(str, parsed.sources):
+            self.grid_state(parsed, guard, scope)
         else:
             operands = tuple(self.names.operand(each, scope) for each in parsed.operands)
             at = Instruction(parsed.opcode, parsed.modifiers, operands, guard, self.where)
@@ -170,7 +175,14 @@ class _Linker:
             named = at.space == "generic" and at.address and at.address.base
             if isinstance(named, Sym) and (space := self.names.space(named)):
                 at = replace(at, modifiers=(space, *at.modifiers))
-            self.output.append(at)
+            self.output += lowered(at, self.names.registers)
+
+    def grid_state(self, parsed: Instruction, guard: Reg | None, scope: Scope) -> None:
+        address, halves = self.names.registers.new(64), list[Scalar]((SINK, SINK))
+        half = GRID_STATE_HALVES[str(parsed.sources[0])]
+        halves[half] = self.names.scalar(parsed.destinations[0], scope)
+        self.emit("mov.u64", address, Sym(GRID_STATE))
+        self.emit("mov.b64", Group(tuple(halves)), address, guard=guard)
 
     def skip_unless(self, guard: Reg | None) -> Label:
         after = self.names.new_label()
@@ -199,7 +211,7 @@ class _Linker:
         if callee is None:
             raise Refusal("it names no function")
         groups = (each for each in parsed.operands if isinstance(each, Group))
-        passed = [self.names.scalar(each, scope) for group in groups for each in group.items]
+        passed = [self.names.operand(each, scope) for group in groups for each in group.items]
         after = self.skip_unless(guard)
         if why := refused_call(callee.name):
             raise Refusal(why)
@@ -215,16 +227,16 @@ class _Linker:
             self.indirect_call(self.names.scalar(callee, scope), passed, frame, after)
         self.output.append(after)
 
-    def printf(self, result: Scalar, *pointers: Scalar) -> None:
+    def printf(self, result: Operand, *pointers: Operand) -> None:
         count, loaded = self.names.registers.new(32), []
         for pointer in pointers:
             loaded.append(self.names.registers.new(64))
-            self.emit("ld.param.b64", loaded[-1], Address(pointer))
+            self.emit("ld.param.b64", loaded[-1], Address(Sym(str(pointer))))
         self.emit("printf", count, *loaded)
-        self.emit("st.param.b32", Address(result), count)
+        self.emit("st.param.b32", Address(Sym(str(result))), count)
 
     def direct_call(
-        self, function: Function, passed: list[Scalar], frame: _Frame, after: Label
+        self, function: Function, passed: list[Operand], frame: _Frame, after: Label
     ) -> None:
         if len(function.formals) != len(passed):
             raise Refusal(f"{function.name} takes {len(function.params)} arguments")
@@ -238,7 +250,7 @@ class _Linker:
         self.inline(function, passed, frame, after)
 
     def indirect_call(
-        self, pointer: Scalar, passed: list[Scalar], frame: _Frame, after: Label
+        self, pointer: Scalar, passed: list[Operand], frame: _Frame, after: Label
     ) -> None:
         candidates = map(self.module.function, self.module.address_taken())
         reachable = [each for each in candidates if self.accepts(each, passed)]
@@ -253,7 +265,7 @@ class _Linker:
             self.output.append(entry)
             (self.call_subroutine if stacked else self.inline)(function, passed, frame, after)
 
-    def accepts(self, function: Function, passed: list[Scalar]) -> bool:
+    def accepts(self, function: Function, passed: list[Operand]) -> bool:
         actuals = [self.names.variables.get(str(each)) for each in passed]
         return len(function.formals) == len(passed) and all(
             isinstance(formal, Registers) or (actual is not None and actual.size == formal.size)
@@ -261,7 +273,7 @@ class _Linker:
         )
 
     def call_subroutine(
-        self, function: Function, passed: list[Scalar], frame: _Frame, after: Label
+        self, function: Function, passed: list[Operand], frame: _Frame, after: Label
     ) -> None:
         if frame.subroutine and frame.caller:
             # This inlined copy may be entered again before the call returns.
@@ -269,16 +281,21 @@ class _Linker:
         self.output.append(self.stack.call(function, passed, after, self.where))
 
     def inline(
-        self, function: Function, passed: list[Scalar], caller: _Frame, after: Label
+        self, function: Function, passed: list[Operand], caller: _Frame, after: Label
     ) -> None:
         if any(each is function for each in caller.chain()):
             raise _NotInlinable(function.name)
         scope: Scope = ChainMap()
         for index, (formal, actual) in enumerate(zip(function.formals, passed, strict=True)):
-            scope[formal.name] = actual
             if isinstance(formal, Registers) and index >= len(function.results):
-                scope[formal.name] = copy = self.names.registers.new(formal.bits)
-                self.emit("mov.pred" if formal.bits == 1 else f"mov.b{formal.bits}", copy, actual)
+                self.names.declare(formal, scope)
+                vector = f".v{formal.width}" * (formal.width > 1)
+                move = "mov.pred" if formal.bits == 1 else f"mov{vector}.b{formal.bits}"
+                self.emit(move, self.names.operand(Sym(formal.name), scope), actual)
+            elif isinstance(actual, Group):
+                self.names.bind_vector(formal.name, actual, scope)
+            elif not isinstance(actual, Address):
+                scope[formal.name] = actual
         frame = _Frame(function, after, caller, caller.subroutine, caller.source_line)
         self.block(function.body, scope, frame)
         last = self.output[-1]

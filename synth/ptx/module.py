@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from synth.errors import PtxError
 from synth.ptx.parser import Function, Location, parse_function, parse_variables
+from synth.ptx.special_registers import GRID_STATE, RESERVED_SHARED
 from synth.ptx.syntax import Variable
 
 _COMMENT_OR_STRING = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -17,6 +18,11 @@ _BRACE = re.compile(r"[{}]")
 _FUNCTION = re.compile(r"\.(entry|func)\s*(?:\([^)]*\))?\s*([\w$]+)")
 _DATA = re.compile(r"(\.\w+\s+)*?\.(global|const|shared)\b(?!\s*\.(texref|surfref|samplerref))")
 _FUNCTION_ADDRESSES = 0x0400_0000
+# Memory that a driver provides, by the special registers that point to it.
+_DRIVERS_VARIABLES = {
+    "%envreg": Variable(GRID_STATE, "global", 8, 8),
+    "%reserved_smem": Variable(RESERVED_SHARED, "shared", 1024, 16),
+}
 
 
 class Module:
@@ -31,6 +37,9 @@ class Module:
         self._parsed: dict[str, Function] = {}
         for part, line in _parts(_COMMENT_OR_STRING.sub(_blank_comment, text)):
             self._add(part, line)
+        self.variables |= {
+            each.name: each for sign, each in _DRIVERS_VARIABLES.items() if sign in text
+        }
 
     def _add(self, part: str, line: int) -> None:
         if file := _FILE.match(part):

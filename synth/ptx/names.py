@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from synth.ptx.kernel import RegisterPool
 from synth.ptx.module import Module
 from synth.ptx.parser import Declaration, Registers, Targets
-from synth.ptx.special_registers import SPECIAL_BITS
+from synth.ptx.refusals import refused_register
+from synth.ptx.special_registers import RESERVED_SHARED, RESERVED_SHARED_START, SPECIAL_BITS
 from synth.ptx.syntax import (
     SINK,
     Address,
@@ -25,7 +26,11 @@ from synth.ptx.syntax import (
 
 _NUMBERED = re.compile(r"(.*?)(\d+)")
 _LINKED_LABEL = re.compile(r"L\d+")
-_BUILT_IN: dict[str, Scalar] = {"_": SINK, "WARP_SZ": Imm(32)}
+_BUILT_IN: dict[str, Scalar] = {
+    "_": SINK,
+    "WARP_SZ": Imm(32),
+    RESERVED_SHARED_START: Sym(RESERVED_SHARED),
+}
 
 
 class Refusal(Exception):
@@ -40,7 +45,7 @@ class _Family:
     members: dict[str, Reg] = field(default_factory=dict)
 
 
-type Scope = ChainMap[str, _Family | Targets | Scalar]
+type Scope = ChainMap[str, _Family | Targets | Group | Scalar]
 
 
 class Names:
@@ -76,7 +81,12 @@ class Names:
 
     def declare(self, declared: Declaration, scope: Scope) -> None:
         if isinstance(declared, Registers):
-            if declared.count is not None:
+            if declared.width > 1:
+                numbers = [""] if declared.count is None else range(declared.count)
+                for number in numbers:
+                    parts = (self.registers.new(declared.bits) for _ in range(declared.width))
+                    self.bind_vector(f"{declared.name}{number}", Group(tuple(parts)), scope)
+            elif declared.count is not None:
                 scope[f"{declared.name}<>"] = _Family(declared)
             else:
                 kept = self.registers.keep(declared.name, declared.bits)
@@ -89,7 +99,15 @@ class Names:
             self._declared[id(declared)] = self.new_variable(declared)
         scope[declared.name] = Sym(self._declared[id(declared)].name)
 
+    def bind_vector(self, name: str, vector: Group, scope: Scope) -> None:
+        """A vector register is as many plain ones."""
+        scope[name] = vector
+        for letters in ("xyzw", "rgba"):
+            scope.update(zip((f"{name}.{each}" for each in letters), vector.items, strict=False))
+
     def operand(self, operand: Operand, scope: Scope) -> Operand:
+        if isinstance(operand, Sym) and isinstance(vector := scope.get(operand.name), Group):
+            return vector
         if isinstance(operand, Group):
             items = tuple(self.scalar(each, scope) for each in operand.items)
             return Group(items, operand.brackets)
@@ -122,6 +140,8 @@ class Names:
                 if name not in found.members:
                     found.members[name] = self.registers.new(found.declared.bits)
                 return found.members[name]
+            if isinstance(found, Group):
+                raise Refusal(f"the vector register {name} cannot be used here")
             if found:
                 return Sym(found.name) if isinstance(found, Targets) else found
         if name in SPECIAL_BITS:
@@ -132,4 +152,4 @@ class Names:
             return Imm(self.module.function_address(name))
         if name in _BUILT_IN:
             return _BUILT_IN[name]
-        raise Refusal(f"{name} is not declared, or is not supported")
+        raise Refusal(refused_register(name) or f"{name} is not declared, or is not supported")

@@ -10,7 +10,18 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from synth.errors import PtxError, UnsupportedError
-from synth.ptx.syntax import Address, Group, Imm, Instruction, Label, Reg, Scalar, Sym, Variable
+from synth.ptx.syntax import (
+    Address,
+    Group,
+    Imm,
+    Instruction,
+    Label,
+    Reg,
+    Scalar,
+    Sym,
+    Variable,
+    split_mnemonic,
+)
 from synth.ptx.types import STORAGE_BITS
 
 
@@ -21,6 +32,8 @@ class Registers:
     name: str
     bits: int
     count: int | None
+    width: int = 1
+    """The elements of a vector register. One of 128 bits is a vector of two."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,12 +91,14 @@ def parse_number(text: str) -> Imm:
 def _declare(space: str, attributes: list[str | int], declarator: list[Any]) -> Declaration:
     name, count, *dimensions, initializer = declarator
     element = next((each for each in attributes if each in STORAGE_BITS), None)
-    width = next((int(each[1]) for each in ("v2", "v4") if each in attributes), 1)
-    if not isinstance(element, str) or (space == "reg" and width > 1):
+    width = next((int(each[1]) for each in ("v2", "v4", "v8") if each in attributes), 1)
+    if "b128" in attributes:
+        element, width = "b64", 2
+    if not isinstance(element, str):
         words = " ".join(f".{each}" for each in attributes)
         raise UnsupportedError(f"the declaration `.{space} {words} {name}` is not supported")
     if space == "reg":
-        return Registers(str(name), STORAGE_BITS[element], count and int(count.strip("<>")))
+        return Registers(str(name), STORAGE_BITS[element], count and int(count.strip("<>")), width)
     item_bytes = STORAGE_BITS[element] // 8 * width
     initializer = (initializer or "").removeprefix("=").strip()
     implied = initializer.count(",") + 1 if initializer else 0
@@ -135,11 +150,10 @@ class _Builder(Transformer[Token, Any]):
         return ()
 
     def instruction(self, guard: Any, mnemonic: Token, *operands: Any) -> Statement:
-        opcode, *modifiers = mnemonic.split(".")
         guard = Reg(guard.name) if isinstance(guard, Sym) else guard
         if not isinstance(guard, Reg | None):
             raise ValueError(f"{guard} cannot guard an instruction")
-        parsed = Instruction(opcode, tuple(modifiers), operands, guard)
+        parsed = Instruction(*split_mnemonic(mnemonic), operands, guard)
         return Statement(parsed, (mnemonic.line or 1) - 1)
 
     def pair(self, *items: Scalar) -> Group:

@@ -1,13 +1,27 @@
 """Instructions, their operands and variables. `str` of each is its PTX."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from synth.ptx.types import STORAGE_BITS, TYPES, Type
+from synth.ptx import fragments
+from synth.ptx.types import NARROW_TYPES, STORAGE_BITS, TYPES, U32, U64, Type
 
 SPACES = ("global", "shared", "local", "const", "param")
-MEMORY_OPCODES = frozenset({"ld", "ldu", "st", "atom", "red"})
-_NO_DESTINATION = frozenset({"st", "red", "bra", "brx", "call", "nanosleep", "pmevent", "prefetch"})
+_MOVE_WORDS = frozenset({"ldmatrix", "stmatrix", "wmma.load", "wmma.store", "cp.async"})
+_MBARRIERS = ("init", "arrive", "arrive_drop", "test_wait", "try_wait")
+MEMORY_OPCODES = _MOVE_WORDS.union(
+    ("ld", "ldu", "st", "atom", "red", "cp.async.mbarrier.arrive"),
+    (f"mbarrier.{each}" for each in _MBARRIERS),
+)
+_NO_DESTINATION = frozenset(
+    {"st", "red", "bra", "brx", "call", "nanosleep", "pmevent", "prefetch", "stmatrix"}
+    | {"wmma.store", "cp.async", "cp.async.wait_group", "mbarrier.init"}
+)
+_OPCODE = re.compile(
+    r"(wmma\.\w+|mbarrier\.\w+|cvt\.pack|cp\.async(\.(commit|wait)_\w+|\.mbarrier\.arrive)?)\b|[^.]*"
+)
+_MATRIX_ROW_BYTES = 16
 _READS_CARRY = frozenset({"addc", "subc", "madc"})
 
 
@@ -117,7 +131,20 @@ class Instruction:
 
     @cached_property
     def types(self) -> tuple[Type, ...]:
-        return tuple(TYPES[name] for name in self.modifiers if name in TYPES)
+        """Those that it names. A copy, or a transfer of a matrix, has that of its words."""
+        if self.opcode in _MOVE_WORDS:
+            return (U64 if "f64" in self.modifiers else U32,)
+        known = (TYPES.get(name) or NARROW_TYPES.get(name) for name in self.modifiers)
+        return tuple(filter(None, known))
+
+    @cached_property
+    def is_narrow(self) -> bool:
+        return not NARROW_TYPES.keys().isdisjoint(self.modifiers)
+
+    @cached_property
+    def width(self) -> int:
+        """The elements of its vector, or one."""
+        return next((int(each[1]) for each in self.modifiers if each in ("v2", "v4", "v8")), 1)
 
     @cached_property
     def _destination_operands(self) -> int:
@@ -134,11 +161,20 @@ class Instruction:
     def sources(self) -> tuple[Scalar, ...]:
         """The values read, apart from the guard and the address."""
         named = _flatten(self.operands[self._destination_operands :])
+        if self.copied_to:
+            return self.copied_to.base, *named
         return (*named, CARRY) if self.opcode in _READS_CARRY else named
 
     @cached_property
     def address(self) -> Address | None:
-        return next((each for each in self.operands if isinstance(each, Address)), None)
+        """Of a copy's two, the one that it reads."""
+        return next((each for each in self.operands[::-1] if isinstance(each, Address)), None)
+
+    @cached_property
+    def copied_to(self) -> Address | None:
+        """Where in shared memory a copy writes. The base is also its first source."""
+        first = self.operands[0] if self.opcode == "cp.async" and self.operands else None
+        return first if isinstance(first, Address) else None
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
@@ -156,15 +192,28 @@ class Instruction:
         """The state space that a load, store or atomic accesses."""
         if self.opcode not in MEMORY_OPCODES:
             return None
-        return named_space(self.modifiers) or "generic"
+        return "global" if self.opcode == "cp.async" else named_space(self.modifiers) or "generic"
 
     @cached_property
     def access_bytes(self) -> int:
-        """Bytes that one thread loads or stores."""
-        if not self.space or not self.types:
-            return 0
-        width = next((int(each[1]) for each in self.modifiers if each in ("v2", "v4", "v8")), 1)
-        return width * self.types[-1].bits // 8
+        """Bytes that one thread loads or stores. Of a matrix, each lane takes a piece."""
+        match self.opcode, self.operands:
+            case "ldmatrix" | "stmatrix", _:
+                return _MATRIX_ROW_BYTES
+            case "cp.async", _:
+                size = self.operands[2:3]
+                return next((each for each in (4, 8, 16) if size == (Imm(each),)), 0)
+            case "wmma.load" | "wmma.store", _:
+                try:
+                    return fragments.transfer(self.modifiers).fragment.matrix.lane_bytes
+                except LookupError, ValueError, ZeroDivisionError:
+                    return 0
+        return self.width * self.types[-1].bits // 8 if self.space and self.types else 0
+
+    @property
+    def alignment(self) -> int:
+        """A GPU takes the pieces of a `wmma` matrix a word at a time."""
+        return 4 if self.opcode.startswith("wmma") else self.access_bytes
 
     @property
     def reads_parameter(self) -> bool:
@@ -181,10 +230,16 @@ def named_space(modifiers: tuple[str, ...]) -> str | None:
     return next((name for name in names if name in SPACES), None)
 
 
+def split_mnemonic(mnemonic: str) -> tuple[str, tuple[str, ...]]:
+    """The opcode, which for a few families has dots in it, and the modifiers."""
+    opcode = _OPCODE.match(mnemonic)
+    assert opcode
+    return opcode[0], tuple(mnemonic[opcode.end() :].split(".")[1:])
+
+
 def instruction(mnemonic: str, *operands: Operand | int, guard: Reg | None = None) -> Instruction:
-    opcode, *modifiers = mnemonic.split(".")
     wrapped = tuple(Imm(each) if isinstance(each, int) else each for each in operands)
-    return Instruction(opcode, tuple(modifiers), wrapped, guard)
+    return Instruction(*split_mnemonic(mnemonic), wrapped, guard)
 
 
 @dataclass(frozen=True, slots=True)

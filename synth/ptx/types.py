@@ -45,6 +45,12 @@ TYPES: dict[str, Type] = {
 }
 """The types that instructions compute in. Untyped bits behave as unsigned."""
 
+NARROW_TYPES: dict[str, Type] = {
+    **dict.fromkeys(("f16", "bf16", "e4m3x2", "e5m2x2"), TYPES["u16"]),
+    **dict.fromkeys(("f16x2", "bf16x2", "tf32", "u16x2", "s16x2"), U32),
+}
+"""Narrow floats and pairs, with the bits that hold them. Only their meanings look inside."""
+
 STORAGE_BITS: dict[str, int] = {
     **{name: type_.bits for name, type_ in TYPES.items()},
     **{"f16": 16, "bf16": 16, "f16x2": 32, "bf16x2": 32},

@@ -4,7 +4,7 @@ The emulator evaluates it into vector code and the OpenCL printer into C, so tha
 is written once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -54,6 +54,10 @@ class Backend(Protocol):
 
     def permute(self, value: Value, lane: Value) -> Value:
         """The value that another lane of the warp holds."""
+        ...
+
+    def rearrange(self, value: Value, lanes: Sequence[int]) -> Value:
+        """`permute`, where each lane's source is known beforehand."""
         ...
 
 

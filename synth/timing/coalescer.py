@@ -77,7 +77,7 @@ def _trace_writes(machine: Record, warp: Record, count: int, size: int) -> int:
     for place in range(count - 1, -1, -1):
         address = machine.scratch[place]
         sector = address >> _SECTOR_BITS
-        written |= ((1 << size) - 1) << (address & _BYTE_IN_SECTOR)
+        written |= ((1 << size) - 1) << (address & _BYTE_IN_SECTOR) & WHOLE_SECTOR
         if place == 0 or machine.scratch[place - 1] >> _SECTOR_BITS != sector:
             trace.append(machine, warp.trace, sector if written == WHOLE_SECTOR else ~sector)
             if written != WHOLE_SECTOR:
@@ -155,7 +155,7 @@ def trace_access(
         count = _gather(machine, warp, space, addresses, lanes)
         _sort(machine.scratch, count)
         if kind == WRITE:
-            size = min(instruction.word_bytes, _BANK_BYTES if space == LOCAL_SPACE else 16)
+            size = min(instruction.word_bytes, _BANK_BYTES if space == LOCAL_SPACE else 32)
             sectors = _trace_writes(machine, warp, count, size)
         else:
             sectors = _trace_sectors(machine, warp, count, kind == ATOMIC)

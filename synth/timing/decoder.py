@@ -1,15 +1,19 @@
 """Works out, once for each kernel, the unit, the timing and the registers of every instruction."""
 
+import math
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from synth.gpus.machine import Gpu, Operation, Units
+from synth.ptx.fragments import tensor_work
 from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Timing, timing_class
 from synth.ptx.syntax import Instruction
 from synth.timing import layout
+from synth.timing.copies import RING, WAIT_VERSIONS
 from synth.timing.renaming import scoreboard_entries
 from synth.timing.scoreboard import DISCARD_REGISTER, RESERVED_REGISTERS, WHOLE_WARP_REGISTER
 
@@ -27,6 +31,10 @@ _SPACES = {
     "generic": layout.GENERIC_SPACE,
 }
 
+_LONGEST_CYCLES = 2**15 - 1
+
+type _Row = dict[str, int | list[int]]
+
 
 class DecodedKernel:
     def __init__(self, kernel: Kernel, gpu: Gpu) -> None:
@@ -35,21 +43,40 @@ class DecodedKernel:
         self._banks = min(banks, layout.MAX_REGISTER_BANKS)
         self._numbers = scoreboard_entries(kernel, RESERVED_REGISTERS)
         self._operands: list[int] = []
-        rows = [self._decode(instruction) for instruction in kernel.body]
-        self.instructions = np.zeros(len(rows), layout.INSTRUCTION)
-        for name in rows[0] if rows else ():
-            self.instructions[name] = [row[name] for row in rows]
-        self._operand_table = np.array(self._operands, layout.OPERAND["register"])
-        self.instructions["operands"] += self._operand_table.ctypes.data
         self.registers = max(self._numbers.values(), default=RESERVED_REGISTERS) + 1
+        copies = any(at.opcode.startswith("cp.async") for at in kernel.body)
+        self._ring = list(range(self.registers, self.registers + RING * copies))
+        self.registers += len(self._ring)
+        rows = [*map(self._decode, kernel.body), *(self._versions(kernel) if copies else ())]
+        table = np.zeros(len(rows), layout.INSTRUCTION)
+        for name in rows[0] if rows else ():
+            table[name] = [row[name] for row in rows]
+        self._operand_table = np.array(self._operands, layout.OPERAND["register"])
+        table["operands"] += self._operand_table.ctypes.data
+        self.instructions = table[: len(kernel.body)]
 
-    def _decode(self, instruction: Instruction) -> dict[str, int | list[int]]:
+    def _versions(self, kernel: Kernel) -> Iterator[_Row]:
+        """In the order that `copies.py` expects."""
+        wait = Instruction("cp.async.wait_all")
+        for oldest, count in WAIT_VERSIONS:
+            yield self._decode(wait, awaited=(2 * self._ring)[oldest : oldest + count])
+        for at in kernel.body:
+            if at.copied_to:
+                yield from (self._decode(at, landing=[entry]) for entry in self._ring)
+
+    def _decode(
+        self, instruction: Instruction, landing: Sequence[int] = (), awaited: Sequence[int] = ()
+    ) -> _Row:
         timing = timing_class(instruction)
         unit, operation = self._costs[timing]
-        results = [self._numbers[name] for name in instruction.writes]
+        if timing == Timing.TENSOR:
+            operation = _scaled(operation, tensor_work(instruction.modifiers))
+        if instruction.opcode == "cp.async.mbarrier.arrive":
+            awaited = self._ring
+        results = [*landing, *(self._numbers[name] for name in instruction.writes)]
         if timing == Timing.ATOMIC or (timing == Timing.LOAD and not results):
             results.insert(0, WHOLE_WARP_REGISTER)
-        operands = [*results, *(self._numbers[name] for name in instruction.reads)]
+        operands = [*results, *(self._numbers[name] for name in instruction.reads), *awaited]
         count = len(operands)
         operands += [WHOLE_WARP_REGISTER] * (layout.USUAL_OPERANDS - count)
         offset = len(self._operands) * layout.OPERAND.itemsize
@@ -59,7 +86,7 @@ class DecodedKernel:
             "kind": _kind(instruction, timing),
             "space": _SPACES.get(instruction.space or "", layout.CONSTANT_SPACE),
             "has_addresses": instruction.accesses_memory,
-            "word_bytes": instruction.types[-1].bits // 8 if instruction.access_bytes else 0,
+            "word_bytes": _word_bytes(instruction),
             **self._bank_use(instruction),
             "latency": operation.latency,
             "interval": operation.interval,
@@ -73,7 +100,7 @@ class DecodedKernel:
             "operands": offset,
         }
 
-    def _bank_use(self, instruction: Instruction) -> dict[str, int | list[int]]:
+    def _bank_use(self, instruction: Instruction) -> _Row:
         guard = instruction.guard and instruction.guard.name
         reads = Counter(
             self._bank(name) for name in dict.fromkeys(instruction.reads) if name != guard
@@ -91,6 +118,22 @@ class DecodedKernel:
         return int(number[0]) % self._banks if number else 0
 
 
+def _scaled(reference: Operation, work: float) -> Operation:
+    """A product holds the unit in proportion to its work, and then takes as long to leave it."""
+    interval = math.ceil(reference.interval * work)
+    latency = max(reference.latency + interval - reference.interval, 1)
+    return Operation.model_construct(
+        latency=min(latency, _LONGEST_CYCLES), interval=min(interval, _LONGEST_CYCLES)
+    )
+
+
+def _word_bytes(at: Instruction) -> int:
+    """What a store writes. As in GPGPU-Sim, that is only the first element of a vector."""
+    if at.opcode == "wmma.store" or not at.access_bytes:
+        return at.access_bytes
+    return at.types[-1].bits // 8
+
+
 def _kind(instruction: Instruction, timing: Timing) -> int:
     if timing == Timing.LOAD and "cg" in instruction.modifiers:
         return layout.UNCACHED_READ
@@ -105,6 +148,10 @@ def _costs(units: Units) -> dict[Timing, tuple[int, Operation]]:
     costs |= dict.fromkeys(_KINDS, (layout.MEMORY_UNIT, _ONE_CYCLE))
     costs[Timing.SFU] = layout.SFU_UNIT, units.sfu
     costs[Timing.SHUFFLE] = layout.INT_UNIT, units.shuffle
+    costs[Timing.TENSOR] = layout.TENSOR_UNIT, units.tensor
+    for name in ("add", "minmax", "mul", "mad"):
+        # GPGPU-Sim times halves as it does integers.
+        costs[Timing[f"FP16_{name.upper()}"]] = layout.INT_UNIT, getattr(units.integer, name)
     for prefix, unit, arithmetic in (
         ("INT", layout.INT_UNIT, units.integer),
         ("FP32", layout.FP32_UNIT, units.fp32),

@@ -12,10 +12,24 @@ from synth.emulator.warps import advance, settle, start_block
 from synth.jit import Array, Record, inlined, internal, popcount
 from synth.timing import trace
 from synth.timing.coalescer import trace_access
+from synth.timing.copies import version_to_issue
 from synth.timing.layout import ARRIVAL, as_block, instruction_at, warp_at, word_at
 from synth.timing.pointers import NULL, address_of, record_array
 
 _emulated_warps = record_array(state.WARP)
+
+
+@inlined
+def _trace_step(machine: Record, warp: Record, emulated: Record, step: int, accesses: int) -> int:
+    """Takes and gives the count of the chunk's accesses so far."""
+    instruction = instruction_at(machine.grid.instructions, int64(emulated.steps[step, state.PC]))
+    lanes = int64(emulated.steps[step, state.EXECUTED])
+    instruction.executed += popcount(lanes)
+    machine.counters.active_lanes += popcount(emulated.steps[step, state.ACTIVE])
+    if instruction.has_addresses:
+        trace_access(machine, warp, instruction, emulated.addresses[accesses], lanes)
+        accesses += 1
+    return accesses
 
 
 @inlined
@@ -26,17 +40,26 @@ def _trace_steps(machine: Record, warp: Record, emulated: Record) -> None:
         run = trace.append(machine, warp.trace, 0)
         pc = first_pc
         while step < emulated.step_count and emulated.steps[step, state.PC] == pc:
-            instruction = instruction_at(machine.grid.instructions, pc)
-            lanes = int64(emulated.steps[step, state.EXECUTED])
-            instruction.executed += popcount(lanes)
-            machine.counters.active_lanes += popcount(emulated.steps[step, state.ACTIVE])
-            if instruction.has_addresses:
-                trace_access(machine, warp, instruction, emulated.addresses[accesses], lanes)
-                accesses += 1
+            accesses = _trace_step(machine, warp, emulated, step, accesses)
             step += 1
             pc += 1
         run.value = trace.entry(trace.RUN, first_pc, step - first_step)
     machine.counters.warp_instructions += step
+
+
+@internal
+def _trace_steps_with_copies(machine: Record, warp: Record, emulated: Record) -> None:
+    """A run here is of the instructions that are issued, which for some are other versions."""
+    accesses, first, following = 0, -1, -1
+    run = word_at(machine.fresh_page, 0)
+    for step in range(emulated.step_count):
+        issued = version_to_issue(emulated, int64(emulated.steps[step, state.PC]))
+        if issued != following:
+            first, run = issued, trace.append(machine, warp.trace, 0)
+        following = issued + 1
+        run.value = trace.entry(trace.RUN, first, following - first)
+        accesses = _trace_step(machine, warp, emulated, step, accesses)
+    machine.counters.warp_instructions += emulated.step_count
 
 
 @inlined
@@ -60,7 +83,10 @@ def _run_warp(machine: Record, warp: Record, emulated_warps: Array) -> bool:
             machine.grid.faulted_warp = address_of(emulated)
             machine.grid.pause_at = 0
             break
-        _trace_steps(machine, warp, emulated)
+        if state.context_at(emulated.context).has_copies:
+            _trace_steps_with_copies(machine, warp, emulated)
+        else:
+            _trace_steps(machine, warp, emulated)
         _trace_ending(machine, warp, emulated)
         released |= settle(emulated_warps, int64(warp.index))
         if machine.grid.polls and emulated.step_count:

@@ -37,7 +37,7 @@ def device(gpu):
     return Device(gpu)
 
 
-def _launch(device, program, arguments, grid=1, block=32, shared=0):
+def launch(device, program, arguments, grid=1, block=32, shared=0):
     """Copies arrays to the device, and back again afterwards."""
     arrays = [each for each in arguments if isinstance(each, np.ndarray)]
     addresses = {id(each): device.allocate(each.nbytes) for each in arrays}
@@ -59,7 +59,7 @@ def run(device):
 
     def run(body, *arguments, before="", device=device, **shape):
         program = device.load(FRAME.format(before=before, body=body)).program("k")
-        _launch(device, program, arguments, **shape)
+        launch(device, program, arguments, **shape)
 
     return run
 
@@ -79,7 +79,7 @@ def cuda(device, ptx):
     """Runs a kernel of kernels.cu."""
 
     def cuda(name, *arguments, device=device, **shape):
-        _launch(device, device.load(ptx).program(name), arguments, **shape)
+        launch(device, device.load(ptx).program(name), arguments, **shape)
 
     return cuda
 

@@ -332,8 +332,9 @@ def module(form, threads=THREADS):
     return f""".version 8.4
 .target sm_90
 .address_size 64
+.shared .align 128 .b8 slots[1024];
 .visible .entry form(.param .u64 sources, .param .u64 results, .param .u64 scratch) {{
-.reg .b32 t, lane, tile, S, B; .reg .b64 I, O, M, D; .shared .align 128 .b8 slots[1024];
+.reg .b32 t, lane, tile, S, B; .reg .b64 I, O, M, D;
 mov.u32 lane, %tid.x; mov.u32 t, %ctaid.x; mad.lo.u32 t, t, 32, lane;
 ld.param.u64 I, [sources]; ld.param.u64 O, [results]; ld.param.u64 M, [scratch];
 mad.wide.u32 I, t, 8, I; mad.wide.u32 O, t, 8, O; mad.wide.u32 M, t, 32, M;

@@ -145,9 +145,3 @@ KERNEL asserts(int *out) { assert(out[threadIdx.x] == 0); }
 KERNEL allocates(int **out) { *out = (int *)malloc(4); }
 KERNEL samples(float *out, cudaTextureObject_t texture) { *out = tex2D<float>(texture, 1, 2); }
 KERNEL launches(int *out) { asserts<<<1, 1>>>(out); }
-
-KERNEL multiplies(int *x) {
-    asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%2}, {%0, %1};"
-                 : "+r"(x[0]), "+r"(x[1])
-                 : "r"(x[2]));
-}

@@ -126,7 +126,6 @@ def test_a_failed_assertion_names_its_line(cuda, ptx):
         ("allocates", "device malloc"),
         ("samples", "textures"),
         ("launches", "dynamic parallelism"),
-        ("multiplies", "tensor-core"),
     ],
 )
 def test_refusal_names_the_feature_and_spares_other_kernels(device, ptx, kernel, feature):

@@ -7,8 +7,8 @@ import pytest
 
 from synth.proxy.script import Place, Script, Upload
 from synth.ptx.kernel import RegisterPool, assemble
-from synth.ptx.opcodes import OPCODES
-from synth.ptx.portable import guard_divisor, is_exact, substitute
+from synth.ptx.opcodes import OPCODES, VIDEO_OPCODES
+from synth.ptx.portable import guard_divisor, is_exact, substitute, substitutes
 from synth.ptx.syntax import Label, Reg, instruction
 from tests.proxy import test_emit_scripts as scripts
 
@@ -64,7 +64,9 @@ atom.global.add.f32 r, [M], 0f00000000 | atom.relaxed.gpu.min.s32 r, [M], a
 atom.global.inc.u32 r, [M], b | atom.global.cas.b64 R, [M], A, B | atom.global.cas.b32 r, [M], a, b
 atom.global.add.u64 R, [M], B | atom.global.exch.b32 r, [M], c | red.global.xor.b32 [M], a
 fence.acq_rel.gpu | membar.cta | barrier.sync.aligned 0 | bar.warp.sync -1 | nanosleep.u32 n
-prefetch.global.L2 [M]
+prefetch.global.L2 [M] | mov.v2.b32 {r, s}, {b, a} | griddepcontrol.wait
+ld.global.v8.u8 {r, s, _, _, _, _, _, H}, [M] | cvt.rn.f16.f32 H, x | add.f16 H, h, k
+cp.async.commit_group | cp.async.wait_group 1 | cp.async.wait_all | mbarrier.inval.shared.b64 [S]
 """
 
 # OpenCL gets these right, and GPGPU-Sim gets a stand-in with another value.
@@ -75,7 +77,15 @@ add.sat.s32 r, a, b | min.NaN.f32 r, x, y | dp4a.s32.u32 r, a, b, c | testp.norm
 bfi.b64 R, A, B, n, 9 | bfind.s32 r, a | brev.b64 R, A | prmt.b32 r, a, b, c
 prmt.b32.f4e r, a, b, c | isspacep.shared P, M | atom.global.max.s64 R, [M], B
 st.f64 [M], X; atom.add.f64 R, [M], Y | atom.global.cas.b16 H, [M], h, k
-setp.eq.u32 P, n, 99; @P trap
+setp.eq.u32 P, n, 99; @P trap | bmsk.wrap.b32 r, n, a | szext.wrap.s32 r, a, n | fns.b32 r, a, n, 2
+dp2a.lo.s32.u32 r, a, b, c | cvt.pack.sat.u8.s32.b32 r, a, b, c | vabsdiff4.u32.u32.u32 r, a, b, c
+fma.rn.bf16x2 r, a, b, c | mul.f16x2 r, a, b | min.f16 H, h, k | setp.lt.f16x2 P|Q, a, b
+cvt.rn.bf16x2.f32 r, x, y | cvt.rn.satfinite.e4m3x2.f32 H, x, y | cvt.rzi.s32.f16 r, h
+atom.global.add.noftz.f16x2 r, [M], b | red.add.noftz.bf16 [M+2], h
+st.v2.f32 [M], {x, y}; atom.global.add.v2.f32 {r, s}, [M], {y, z}
+cp.async.ca.shared.global [S], [M], 8, 5; ld.shared.u64 R, [S]
+mbarrier.init.shared.b64 [S], 1; mbarrier.arrive.shared.b64 R, [S]
+mbarrier.init.shared.b64 [S], 2; mbarrier.test_wait.parity.shared.b64 P, [S], 1
 """
 
 # Both run these, or their stand-ins, but may give other values than our emulator does.
@@ -87,6 +97,16 @@ shfl.sync.down.b32 r|P, a, 1, 31, -1 | shfl.sync.idx.b32 r, a, n, 31, -1 | activ
 vote.sync.ballot.b32 r, !p, -1 | vote.sync.uni.pred P, p, -1 | bar.red.popc.u32 r, 0, p
 bar.red.and.pred P, 0, !p | mov.u32 r, %smid | mov.u32 r, %warpid | mov.u64 R, %clock64
 mov.u32 r, %clock | mov.u32 r, %dynamic_smem_size | cvta.const.u64 R, A
+match.any.sync.b32 r, n, -1 | redux.sync.add.u32 r, a, -1 | elect.sync r|P, -1
+mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {r, s}, {a, b}, {c}, {a, b}
+movmatrix.sync.aligned.m8n8.trans.b16 r, a
+ldmatrix.sync.aligned.m8n8.x2.shared.b16 {r, s}, [slots]
+stmatrix.sync.aligned.m8n8.x1.shared.b16 [slots], {a}
+wmma.load.a.sync.aligned.row.m16n16k16.s8 {r, s}, [I]
+wmma.store.d.sync.aligned.row.m8n8k32.shared.s32 [slots], {a, b}
+wmma.mma.sync.aligned.row.col.m8n8k32.s32.s4.s4.s32 {r, s}, {a}, {b}, {a, c}
+mbarrier.arrive_drop.shared.b64 _, [S] | mbarrier.try_wait.shared.b64 P, [S], A
+cp.async.mbarrier.arrive.shared.b64 [S]
 """
 
 
@@ -97,7 +117,7 @@ def forms(text):
 _OPENING = """
 .entry forms(.param .u64 inputs, .param .u64 outputs) {
 .reg .b32 a, b, c, n, x, y, z, r, s, t, S; .reg .b64 A, B, C, X, Y, Z, R, I, M, T;
-.reg .b16 h, k, H; .reg .pred p, q, P, Q; .shared .align 8 .b8 slots[256];
+.reg .b16 h, k, H; .reg .pred p, q, P, Q; .shared .align 32 .b8 slots[256];
 mov.u32 t, %tid.x; ld.param.u64 I, [inputs]; ld.param.u64 M, [outputs];
 mov.u32 S, slots; mad.lo.u32 S, t, 8, S; mul.wide.u32 T, t, 32; add.u64 M, M, T;
 mul.wide.u32 T, t, 64; add.u64 T, I, T;
@@ -149,7 +169,7 @@ EVERY_FORM = ALIKE_EVERYWHERE + NOT_FOR_GPGPUSIM + ONLY_RUN
 
 
 def test_the_forms_cover_the_opcode_table():
-    others = {"bra", "exit", "printf"}
+    others = {"bra", "exit", "printf", *VIDEO_OPCODES} - {"vabsdiff4"}
     assert {at.opcode for at in forms_kernel(EVERY_FORM).body} == set(OPCODES) - others
 
 
@@ -172,11 +192,38 @@ def test_a_substitute_keeps_the_guard_the_results_and_the_dependences():
         parts = substitute(at, registers) or [at]
         reads = {name for each in parts for name in each.reads} | {"%cc"}
         writes = {name for each in parts for name in each.writes} | {"%cc"}
+        if at.opcode.startswith(("cp.", "mbarrier", "wmma", "mma")) or at.width > 1 or at.is_narrow:
+            continue
         ignores_a_source = at.opcode in ("lop3", "prmt") or "b16" in at.modifiers
         assert {each.guard for each in parts} == {at.guard}
         assert writes >= set(at.writes), at
         assert reads >= set(at.reads) or ignores_a_source, at
         assert len(parts) <= 4 or at.opcode in ("lop3", "setp"), at
+
+
+def substituted(text):
+    kernel = scripts.kernel("forms", f"{_OPENING}{text} ret; }}")
+    parts = substitutes(kernel.statements(), RegisterPool(kernel.registers))
+    return [at for each in parts for at in each or ()]
+
+
+def test_small_products_keep_the_tensor_unit_as_busy():
+    product = "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {r, s}, {a, b}, {c}, {r, s};"
+    assert [at.opcode for at in substituted(product * 8)].count("wmma.mma") == 2
+
+
+@pytest.mark.parametrize(("excused", "awaited"), [(0, [1, 0]), (1, [0]), (2, [])])
+def test_a_wait_reads_what_the_copies_that_it_awaits_loaded(excused, awaited):
+    copy = "cp.async.ca.shared.global [S], [M], 4; cp.async.commit_group;"
+    *before, wait = substituted(f"{copy * 2} cp.async.wait_group {excused};")
+    loads = [at for at in before if at.opcode == "ld"]
+    assert list(wait.reads) == [loads[each].writes[0] for each in awaited]
+
+
+def test_a_native_proxy_keeps_all_but_prints_and_traps():
+    kernel = forms_kernel(EVERY_FORM)
+    parts = substitutes(kernel.body, RegisterPool(kernel.registers), "native")
+    assert [at.opcode for at, each in zip(kernel.body, parts, strict=True) if each] == ["trap"]
 
 
 def test_a_proxy_does_not_print():

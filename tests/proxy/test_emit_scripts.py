@@ -12,6 +12,7 @@ from synth.profile.schema import Column, Stretch, Table
 from synth.proxy.emit import Header, emit
 from synth.proxy.script import BlockSample, Place, Run, Script, Upload, Warm, Wave
 from synth.proxy.tables import draw_table
+from synth.ptx.capability import least_capability
 from synth.ptx.link import link
 from synth.ptx.module import Module
 from synth.timing.simulator import Simulator
@@ -165,10 +166,12 @@ def runs_at_other_occupancies():
     )
 
 
-def emit_as_it_is(script, header=HEADER):
+def emit_as_it_is(script, header=HEADER, capability=(9, 0)):
     """The files, with no compiler run and so no occupancy changed."""
     counts = {step.kernel.name: step.registers for step in script.steps if isinstance(step, Run)}
-    return emit(script, header, GPU, lambda _source: counts)
+    newest = max(least_capability(at) for kernel in script.kernels for at in kernel.body)
+    gpu = GPU.model_copy(update={"compute_capability": capability}) if newest > (7, 5) else GPU
+    return emit(script, header, gpu, lambda _source: counts)
 
 
 def showing_arena(script, source_name):

@@ -1,11 +1,16 @@
 """Holds proxy.cu to what stock GPGPU-Sim 4.2 supports. `unsupported` checks any proxy's source."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from synth.errors import UnsupportedError
 from synth.frontend import Toolkit, kernel_registers
 from synth.proxy.emit.registers import compile_to_ptx
+from synth.ptx.link import link
+from synth.ptx.module import Module
+from tests.emulator import forms as drawn
 from tests.proxy import test_emit_forms as forms
 from tests.proxy import test_emit_scripts as scripts
 
@@ -16,13 +21,14 @@ cudaGetErrorString cudaGetDeviceProperties cudaOccupancyMaxActiveBlocksPerMultip
 OPCODES = """
 abs activemask add and atom bar barrier bfe bfi bra brev clz cnot cos cvt cvta div ex2 exit fma ld
 ldu lg2 mad mad24 max membar min mov mul mul24 neg not or popc prmt rcp rem ret rsqrt sad selp set
-setp shf shl shr sin slct sqrt st sub vote xor
+setp shf shl shr sin slct sqrt st sub vote wmma xor
 """
 MODIFIERS = """
 b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64 pred v2 v4 global shared local const param to
 eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan rn rz rm rp rni rzi rmi rpi ftz sat
 approx full wide cc l r clamp wrap uni sync arrive red warp any all ballot gl cta sys volatile
 ca cg cs lu cv wb wt nc and or xor cas exch add inc dec min max
+f16 load store mma a b c d aligned row col m16n16k16
 """
 SPECIAL_REGISTERS = "tid ntid ctaid nctaid laneid clock"
 DIRECTIVES = "reg shared local"
@@ -85,6 +91,23 @@ def test_the_host_and_every_substitute_are_supported():
 def test_ptxas_takes_every_substitute():
     source, toolkit = _source(forms.forms_script(forms.EVERY_FORM, forms.portable)), Toolkit.find()
     assert kernel_registers(compile_to_ptx(source, toolkit, scripts.GPU), "forms", toolkit) > 0
+
+
+@pytest.mark.parametrize("family", ["halves", "conversions", "atomics", "products", "transfers"])
+def test_narrow_types_and_matrices_have_supported_substitutes(family):
+    bodies = (drawn.module(each).partition("scratch)")[2] for each in drawn.FAMILIES[family])
+    opening = drawn.module("").partition("scratch)")[0]
+    text = f"{opening} scratch) {{ {' '.join(bodies).replace('ret;', '')} }}"
+    kernel = forms.portable(link(Module(text), "form"))
+    lines = (str(replace(at, guard=None)).removesuffix(";") for at in kernel.body)
+    assert [(line, problem) for line in lines for problem in _problems(line)] == []
+    assert kernel_registers(kernel.as_module(), "form", Toolkit.find()) > 0
+
+
+def test_a_native_proxy_is_refused_for_a_machine_that_lacks_its_instructions():
+    script = forms.forms_script("redux.sync.add.u32 r, a, -1")
+    with pytest.raises(UnsupportedError, match=r"redux.sync.add.u32, which needs .* 8\.0"):
+        scripts.emit_as_it_is(script, capability=(7, 5))
 
 
 @pytest.mark.parametrize(

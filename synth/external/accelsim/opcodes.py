@@ -1,6 +1,7 @@
 """The SASS opcode that stands for a PTX instruction.
 
 Each is one that Accel-Sim knows in all of `_BINARY_VERSIONS`, so one table serves them all.
+The exception is HMMA, which needs a machine with tensor units.
 """
 
 from synth.gpus import Gpu
@@ -31,6 +32,11 @@ _BY_TIMING = {
     Timing.FP64_MUL: "DMUL",
     Timing.FP64_MAD: "DFMA",
     Timing.FP64_DIV: "MUFU.RCP64H",
+    Timing.FP16_ADD: "HADD2",
+    Timing.FP16_MINMAX: "HSETP2",
+    Timing.FP16_MUL: "HMUL2",
+    Timing.FP16_MAD: "HFMA2",
+    Timing.TENSOR: "HMMA",
     Timing.SFU: "MUFU",
     Timing.SHUFFLE: "SHFL",
     Timing.BRANCH: "BRA",
@@ -41,7 +47,7 @@ _BY_TIMING = {
 }
 _BY_OPCODE = {
     **dict.fromkeys(("and", "or", "xor", "not", "cnot", "lop3", "copysign"), "LOP3.LUT"),
-    **dict.fromkeys(("shl", "shr", "shf", "bfe", "bfi"), "SHF"),
+    **dict.fromkeys(("shl", "shr", "shf", "bfe", "bfi", "bmsk", "szext"), "SHF"),
     **dict.fromkeys(("clz", "bfind"), "FLO"),
     **dict.fromkeys(("selp", "slct"), "SEL"),
     **dict.fromkeys(("vote", "activemask"), "VOTE"),
@@ -52,7 +58,7 @@ _BY_OPCODE = {
     "brev": "BREV",
     "prmt": "PRMT",
     "sad": "VABSDIFF",
-    "dp4a": "IDP",
+    **dict.fromkeys(("dp4a", "dp2a"), "IDP"),
     "isspacep": "QSPC",
     "nanosleep": "NANOSLEEP",
     "prefetch": "CCTL",

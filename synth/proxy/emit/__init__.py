@@ -1,6 +1,7 @@
 """Prints a script as programs that need nothing of ours, and reads what they print."""
 
 from synth.proxy.emit.files import Header, emit
+from synth.proxy.emit.opencl import opencl_stand_ins
 from synth.proxy.emit.output import ProxyLaunch, ProxyOutput, parse_output
 from synth.proxy.emit.registers import RegisterCounter, register_counter
 
@@ -10,6 +11,7 @@ __all__ = [
     "ProxyOutput",
     "RegisterCounter",
     "emit",
+    "opencl_stand_ins",
     "parse_output",
     "register_counter",
 ]

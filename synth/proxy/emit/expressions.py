@@ -118,6 +118,8 @@ class Expressions:
         if left.handle.number is not None and right.handle.number is not None:
             holds = _RELATIONS[relation](left.handle.number, right.handle.number)
             return self.constant(PRED, holds)
+        if left.handle is right.handle and not left.type.is_float:
+            return self.constant(PRED, _RELATIONS[relation](0, 0))
         if relation == "!=" and left.type.is_float:
             return (left < right) | (left > right)
         if relation not in ("==", "!="):
@@ -177,8 +179,13 @@ class Expressions:
     def permute(self, value: Value, lane: Value) -> Value:
         return value
 
+    def rearrange(self, value: Value, lanes: Sequence[int]) -> Value:
+        return value
 
-def print_values(values: Sequence[Value], at_once: bool = False) -> tuple[list[str], list[str]]:
+
+def print_values(
+    values: Sequence[Value], at_once: bool = False, prefix: str = "t"
+) -> tuple[list[str], list[str]]:
     """Declarations of the parts that are used twice, and the C of each value.
 
     With `at_once`, each value is declared too, so that assigning one cannot change the next.
@@ -200,7 +207,7 @@ def print_values(values: Sequence[Value], at_once: bool = False) -> tuple[list[s
             text = node.form.format(*(show(part, not in_call) for part in node.parts))
             if not declare and (uses[node] == 1 or not node.parts):
                 return f"({text})" if as_operand and not node.bare else text
-            names[node] = f"t{len(names)}"
+            names[node] = f"{prefix}{len(names)}"
             declarations.append(f"{held_type(value.type)} {names[node]} = {text};")
         return names[node]
 

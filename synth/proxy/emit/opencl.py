@@ -1,13 +1,14 @@
 """A kernel as the OpenCL C of `proxy.cl`."""
 
 import re
+from collections import Counter
 
 from synth.proxy.emit.expressions import c_type
 from synth.proxy.emit.statements import Statement, Translator, c_name, register_type
 from synth.proxy.emit.symbols import WIDEST_ACCESS, Symbols, round_up
 from synth.ptx.flow import Flow
 from synth.ptx.kernel import Kernel
-from synth.ptx.opcodes import Effect, effect
+from synth.ptx.opcodes import Effect, Timing, definition, effect, timing_class
 from synth.ptx.special_registers import CLOCKS
 from synth.ptx.syntax import Instruction
 
@@ -40,6 +41,17 @@ class OpenClKernel:
         self.waits = _waiting_headers(kernel)
 
 
+def opencl_stand_ins(kernel: Kernel) -> Counter[str]:
+    """The instructions for which `proxy.cl` has each thread go by its own values alone."""
+    return Counter(at.mnemonic for at in kernel.body if _needs_other_lanes(at))
+
+
+def _needs_other_lanes(at: Instruction) -> bool:
+    reduces = effect(at) is Effect.BARRIER and "red" in at.modifiers
+    exchanges = effect(at) is Effect.COLLECTIVE and bool(at.writes)
+    return reduces or exchanges or bool(definition(at).place) or at.opcode == "activemask"
+
+
 def _waiting_headers(kernel: Kernel) -> set[int]:
     """Loops that may wait for other threads, which OpenCL need not run in the meantime."""
     flow = Flow(kernel)
@@ -55,5 +67,7 @@ def _reads_clock(at: Instruction) -> bool:
 
 
 def _sees_other_threads(at: Instruction) -> bool:
-    cooperates = effect(at) in (Effect.ATOMIC, Effect.COLLECTIVE) or _COOPERATIVE & {*at.modifiers}
+    exchanges = effect(at) is Effect.COLLECTIVE and timing_class(at) is not Timing.TENSOR
+    ordered = at.opcode.startswith("mbarrier") or _COOPERATIVE & {*at.modifiers}
+    cooperates = exchanges or ordered or effect(at) is Effect.ATOMIC
     return bool(at.writes and cooperates) or _reads_clock(at)

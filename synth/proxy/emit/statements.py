@@ -1,13 +1,25 @@
 """Turns one instruction into OpenCL C, in terms of the macros at the top of `proxy.cl`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from synth.emulator.program import immediate_bits
-from synth.proxy.emit.expressions import Expressions, c_type, held_type, print_values
+from synth.proxy.emit.expressions import Expressions, c_type, print_values
 from synth.proxy.emit.symbols import Symbols
 from synth.ptx.kernel import Kernel
-from synth.ptx.meanings.cooperation import UPDATES
-from synth.ptx.opcodes import Effect, Timing, effect, evaluate, source_types, timing_class
+from synth.ptx.opcodes import (
+    Effect,
+    Timing,
+    effect,
+    evaluate,
+    lane_address,
+    loaded,
+    source_types,
+    stored,
+    timing_class,
+    updated,
+    word_count,
+)
 from synth.ptx.special_registers import SPECIAL_BITS
 from synth.ptx.syntax import CARRY, SINK, Imm, Instruction, Reg, Scalar, Special
 from synth.ptx.types import PRED, U32, U64, Type
@@ -88,62 +100,80 @@ class Translator:
                 value = backend.constant(held, self._addresses[source.name] + source.offset)
         return value.to(held).bits_as(type_)
 
-    def _assign(self, at: Instruction, results: list[Value]) -> list[str]:
-        stored = {}
+    def _assign(self, at: Instruction, results: Sequence[Value]) -> list[str]:
+        values = {}
         for register, result in zip(at.destinations, results, strict=False):
             if isinstance(register, Reg) and register != SINK:
                 value = result.bits if result.type.is_float else result
-                stored[c_name(register.name)] = value.to(register_type(self.widths[register.name]))
-        overwrites = len(stored) > 1 and bool(set(at.reads) & set(at.writes))
-        lines, texts = print_values(list(stored.values()), at_once=overwrites)
-        return lines + [f"{name} = {text};" for name, text in zip(stored, texts, strict=True)]
+                values[c_name(register.name)] = value.to(register_type(self.widths[register.name]))
+        overwrites = len(values) > 1 and bool(set(at.reads) & set(at.writes))
+        lines, texts = print_values(list(values.values()), at_once=overwrites)
+        return lines + [f"{name} = {text};" for name, text in zip(values, texts, strict=True)]
 
     def _address(self, at: Instruction) -> Value:
         assert at.address
         type_ = U32 if at.space in ("shared", "local", "param") else U64
-        return self._read(at.address.base, type_) + at.address.offset
+        named = self._read(at.address.base, type_) + at.address.offset
+        return lane_address(at, named, self._sources(at))
 
-    def _moved_type(self, at: Instruction, count: int) -> str:
+    def _moved_type(self, at: Instruction) -> str:
         volatile = {"volatile", "relaxed", "acquire", "release"} & set(at.modifiers)
-        name = c_type(at.types[-1].unsigned) + (str(count) if count > 1 else "")
-        return f"{'volatile ' * bool(volatile)}any_{name}"
+        waits = at.opcode.startswith("mbarrier")
+        return f"{'volatile ' * bool(volatile or waits)}any_{_words_type(at)}"
 
     def _load(self, at: Instruction) -> list[str]:
-        type_, count = at.types[-1], len(at.destinations)
-        held, moved = type_.unsigned if type_.is_float else type_, self._moved_type(at, count)
-        form = f"{str(at.space).upper()}({moved}, {{}})"
-        loaded = self._backend.text(held, form, self._address(at))
-        if count == 1:
-            return self._assign(at, [loaded])
-        parts = [self._backend.text(held, f"loaded.s{index}") for index in range(count)]
-        whole = f"{held_type(held)}{count} loaded = {print_values([loaded])[1][0]};"
-        return [whole, *self._assign(at, parts)]
+        type_, count = at.types[-1], word_count(at)
+        held = type_.unsigned if type_.is_float else type_
+        form = f"{str(at.space).upper()}({self._moved_type(at)}, {{}})"
+        words, lines = [self._backend.text(held, form, self._address(at))], list[str]()
+        if count > 1:
+            lines, (whole,) = print_values(words, prefix="a")
+            lines.append(f"{_words_type(at)} loaded = {whole};")
+            words = [self._backend.text(held, f"loaded.s{index}") for index in range(count)]
+        sources = self._sources(at)
+        results = loaded(at, sources, words)
+        if at.copied_to:
+            return lines + self._write(at, "shared", sources[0] + at.copied_to.offset, results)
+        return lines + self._assign(at, results)
 
     def _store(self, at: Instruction) -> list[str]:
-        values = [each.bits for each in self._sources(at)]
-        lines, (address, *texts) = print_values([self._address(at), *values])
-        moved, value = self._moved_type(at, len(values)), ", ".join(texts)
-        if len(values) > 1:
-            value = f"({c_type(values[0].type)}{len(values)})({value})"
-        if at.space == "generic":
+        return self._write(at, str(at.space), self._address(at), stored(at, self._sources(at)))
+
+    def _write(
+        self, at: Instruction, space: str, place: Value, words: Sequence[Value]
+    ) -> list[str]:
+        lines, (address, *texts) = print_values([place, *(each.bits for each in words)])
+        moved, value = self._moved_type(at), ", ".join(texts)
+        if len(words) > 1:
+            value = f"({_words_type(at)})({value})"
+        if space == "generic":
             return [*lines, f"STORE_GENERIC({moved}, {address}, {value});"]
-        return [*lines, f"{str(at.space).upper()}({moved}, {address}) = {value};"]
+        return [*lines, f"{space.upper()}({moved}, {address}) = {value};"]
 
     def _atomic(self, at: Instruction) -> list[str]:
         backend, type_, sources = self._backend, at.types[-1], self._sources(at)
         old = backend.text(type_.unsigned, "old")
-        operation = next(each for each in at.modifiers if each in UPDATES)
+        operation = next((each for each in at.modifiers if each in _NATIVE_ATOMICS), None)
         macro, held = f"ATOMIC_{str(at.space).upper()}", c_type(type_.unsigned)
-        if operation in _NATIVE_ATOMICS and type_.bits == 32 and not type_.is_float:
+        if operation and type_.bits == 32 and not type_.is_float and not at.is_narrow:
             lines, (address, *texts) = print_values([self._address(at), *sources])
             cast = c_type(type_)
             named = zip(("first", "second"), texts, strict=False)
             lines += [f"{cast} {name} = {text};" for name, text in named]
             lines.append(f"{held} old = {macro}({operation.upper()}, {cast}, {address});")
-        else:
-            (new,) = evaluate(at, backend, [old.bits_as(type_), *sources])
-            address = print_values([self._address(at)])[1][0]
+            return lines + self._assign(at, [old])
+        lines, olds = [f"{held} old;"], []
+        for index, new in enumerate(updated(at, sources, [old.bits_as(type_)] * at.width)):
+            address = print_values([self._address(at) + index * type_.bits // 8])[1][0]
             inner, (text,) = print_values([new.bits])
             update = " ".join([*inner, f"updated = {text};"])
-            lines = [f"{held} old;", f"UPDATE{type_.bits}({macro}, {address}, {update})"]
-        return lines + self._assign(at, [old])
+            lines.append(f"UPDATE{type_.bits}({macro}, {address}, {update})")
+            if index < at.width - 1:
+                lines.append(f"{held} old{index} = old;")
+                olds.append(backend.text(old.type, f"old{index}"))
+        return lines + self._assign(at, [*olds, old])
+
+
+def _words_type(at: Instruction) -> str:
+    count = word_count(at)
+    return c_type(at.types[-1].unsigned) + (str(count) if count > 1 else "")

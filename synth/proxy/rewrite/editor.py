@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from synth.ptx.flow import EXIT, Flow, Loop
 from synth.ptx.kernel import Kernel, RegisterPool, assemble
-from synth.ptx.portable import substitute
+from synth.ptx.portable import Target, substitutes
 from synth.ptx.syntax import (
     Address,
     Instruction,
@@ -80,7 +80,7 @@ class Editor:
         """If the edge enters a loop, this runs before the code of `on_entry`."""
         return Code(self.registers) if target == EXIT else self._edges[source, target]
 
-    def finish(self) -> tuple[Kernel, list[int], Counter[str]]:
+    def finish(self, target: Target = "stock") -> tuple[Kernel, list[int], Counter[str]]:
         """The kernel; each instruction's original pc; and the opcodes that were substituted."""
         routed = self._route_edges()
         listing: list[tuple[Instruction | Label, int]] = [(each, ADDED) for each in self.prologue]
@@ -98,11 +98,11 @@ class Editor:
         statements: list[Instruction | Label] = []
         origins: list[int] = []
         substituted: Counter[str] = Counter()
-        for statement, origin in listing:
+        replacements = substitutes([each for each, _ in listing], self.registers, target)
+        for (statement, origin), portable in zip(listing, replacements, strict=True):
             if isinstance(statement, Label):
                 statements.append(statement)
                 continue
-            portable = substitute(statement, self.registers)
             if portable is not None:
                 substituted[statement.mnemonic] += 1
             parts = [statement] if portable is None else portable

@@ -19,7 +19,7 @@ from synth.proxy.rewrite.one_sm import OneSm
 from synth.proxy.rewrite.trips import cut_trips
 from synth.ptx.flow import Loop
 from synth.ptx.kernel import Kernel
-from synth.ptx.portable import guard_divisor
+from synth.ptx.portable import Target, guard_divisor
 from synth.ptx.syntax import Address, Operand, Sym, instruction
 
 
@@ -53,7 +53,13 @@ class Variant:
         return np.bincount(self.origins[kept], by_pc[kept], self.original_length)
 
 
-def rewrite(anatomy: Anatomy, call: Call, stratum: Stratum | None, changes: Changes) -> Variant:
+def rewrite(
+    anatomy: Anatomy,
+    call: Call,
+    stratum: Stratum | None,
+    changes: Changes,
+    target: Target = "stock",
+) -> Variant:
     """`stratum` gives the statistics for draws, and is not needed without them."""
     editor = Editor(anatomy.flow)
     _move_globals_to_arena(editor, call)
@@ -71,7 +77,7 @@ def rewrite(anatomy: Anatomy, call: Call, stratum: Stratum | None, changes: Chan
     if stratum:
         _draw(Draws(editor, call), anatomy, stratum, changes)
     one_sm = OneSm(editor, anatomy.can_run_in_rounds) if changes.one_sm else None
-    kernel, origins, substituted = editor.finish()
+    kernel, origins, substituted = editor.finish(target)
     if one_sm:
         kernel, origins = one_sm.confine(kernel, origins)
     knobs = {name: kernel.symbols[each.name].offset for name, each in editor.knobs.items()}

@@ -7,7 +7,7 @@ from synth.ptx.types import F32, S32, S64, U32, Type
 from synth.ptx.values import Form, Value
 
 _SMALLEST_NORMAL = {32: 2.0**-126, 64: 2.0**-1022}
-_TO_INTEGER = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
+TO_INTEGER = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 
 
 def flushed(form: Form, value: Value) -> Value:
@@ -122,7 +122,12 @@ def negate(form: Form, a: Value) -> Value:
 
 def extreme(name: str) -> Callable[[Form, Value, Value], Value]:
     def meaning(form: Form, a: Value, b: Value) -> Value:
-        result = flushed(form, a).call(name, flushed(form, b))
+        a, b = flushed(form, a), flushed(form, b)
+        result = a.call("fabs").call(name, b.call("fabs")) if "abs" in form else a.call(name, b)
+        if "xorsign" in form:
+            result = copy_sign(form, (a.bits ^ b.bits).bits_as(a.type), result)
+        if "relu" in form:
+            result = result.call("max", 0)
         return result.where(a.eq(a) & b.eq(b), float("nan")) if "NaN" in form else result
 
     return meaning
@@ -137,6 +142,20 @@ def dot_product4(form: Form, a: Value, b: Value, c: Value) -> Value:
     for shift in (0, 8, 16, 24):
         c += (a << shift >> 24).to(U32) * (b << shift >> 24)
     return c
+
+
+def dot_product2(form: Form, a: Value, b: Value, c: Value) -> Value:
+    a, b = a.bits_as(form.types[0]), b.bits_as(form.types[1]) >> 16 * ("hi" in form)
+    return c + (a << 16 >> 16).to(U32) * (b << 24 >> 24) + (a >> 16).to(U32) * (b << 16 >> 24)
+
+
+def convert_and_pack(form: Form, a: Value, b: Value, rest: Value | None = None) -> Value:
+    name = form.modifiers[1]
+    part = Type("s" if name[0] == "s" else "u", int(name[1:]))
+    a, b = (each.to(S32).call("max", part.lowest).call("min", part.highest) for each in (a, b))
+    mask = part.unsigned.highest
+    pair = ((a & mask) << part.bits | b & mask).to(U32)
+    return pair if rest is None or part.bits == 16 else pair | rest << 2 * part.bits
 
 
 def reciprocal(form: Form, a: Value) -> Value:
@@ -169,8 +188,8 @@ def convert(form: Form, a: Value) -> Value:
     wanted = form.types[0]
     if not a.type.is_float and not wanted.is_float:
         return clamp(a, wanted) if "sat" in form else a.to(wanted)
-    if whole := form.pick(*_TO_INTEGER):
-        a = flushed(form, a).call(_TO_INTEGER[whole])
+    if whole := form.pick(*TO_INTEGER):
+        a = flushed(form, a).call(TO_INTEGER[whole])
     if not wanted.is_float:
         from_nan = 1 << wanted.bits - 1 if 64 in (a.type.bits, wanted.bits) else 0
         return a.to(wanted).where(a.eq(a), from_nan) if from_nan else a.to(wanted)

@@ -1,11 +1,13 @@
 """Logic, shifts, bit fields, and moves that pack or unpack."""
 
-from synth.ptx.types import U32, U64, Type
+from synth.ptx.types import S32, U32, U64, Type
 from synth.ptx.values import Form, Value
 
 
 def move(form: Form, *parts: Value) -> Value | tuple[Value, ...]:
     whole = form.types[0]
+    if form.pick("v2", "v4", "v8"):
+        return parts
     if form.destinations > 1:
         piece = Type("u", whole.bits // form.destinations)
         return tuple((parts[0] >> i * piece.bits).to(piece) for i in range(form.destinations))
@@ -25,18 +27,18 @@ def shift_right(_form: Form, a: Value, amount: Value) -> Value:
 
 
 def funnel_shift(form: Form, low: Value, high: Value, amount: Value) -> Value:
-    amount = amount.call("min", 32) if "clamp" in form else amount & 31
+    amount = _amount(form, amount)
     both = high.to(U64) << 32 | low
     return (both << amount >> 32 if "l" in form else both >> amount).to(U32)
 
 
-def _low_mask(form: Form, like: Value, length: Value) -> Value:
+def low_mask(form: Form, like: Value, length: Value) -> Value:
     return ~shift_left(form, like.bits.like(-1), length)
 
 
 def extract_field(form: Form, a: Value, position: Value, length: Value) -> Value:
     position, length = position & 0xFF, length & 0xFF
-    mask = _low_mask(form, a, length)
+    mask = low_mask(form, a, length)
     field = shift_right(form, a, position) & mask
     if not a.type.is_signed:
         return field
@@ -45,8 +47,38 @@ def extract_field(form: Form, a: Value, position: Value, length: Value) -> Value
 
 
 def insert_field(form: Form, a: Value, b: Value, position: Value, length: Value) -> Value:
-    mask = shift_left(form, _low_mask(form, a, length & 0xFF), position & 0xFF)
+    mask = shift_left(form, low_mask(form, a, length & 0xFF), position & 0xFF)
     return b & ~mask | shift_left(form, a, position & 0xFF) & mask
+
+
+def _amount(form: Form, amount: Value) -> Value:
+    return amount.call("min", 32) if "clamp" in form else amount & 31
+
+
+def bit_mask(form: Form, position: Value, length: Value) -> Value:
+    return shift_left(
+        form, low_mask(form, position, _amount(form, length)), _amount(form, position)
+    )
+
+
+def extend(form: Form, a: Value, length: Value) -> Value:
+    return extract_field(form, a, length.like(0), _amount(form, length))
+
+
+def find_nth_bit(form: Form, mask: Value, base: Value, offset: Value) -> Value:
+    """Counting up from the base, or down from it if the offset is negative."""
+    offset, down = offset.to(S32), offset.to(S32) < 0
+    candidates = mask & low_mask(form, mask, base + 1).where(down, ~low_mask(form, mask, base))
+    count = candidates.call("popcount").to(S32)
+    rank = (count + offset + 1).where(down, offset.call("max", 1))
+    exists, place = (rank > 0) & (rank <= count), mask.like(0)
+    for width in (16, 8, 4, 2, 1):
+        passed = (candidates >> place & (1 << width) - 1).call("popcount").to(S32)
+        place, rank = (
+            place.unless(passed < rank, place + width),
+            rank.unless(passed < rank, rank - passed),
+        )
+    return place.where(exists & (offset.ne(0) | place.eq(base)), -1)
 
 
 def find_top_bit(form: Form, a: Value) -> Value:

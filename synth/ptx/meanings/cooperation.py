@@ -1,9 +1,10 @@
-"""Instructions through which threads meet: atomics, shuffles and votes."""
+"""Instructions through which threads meet: atomics, shuffles, votes and reductions."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from synth.ptx.fragments import LANES
 from synth.ptx.meanings.arithmetic import floating
 from synth.ptx.syntax import named_space
 from synth.ptx.types import F32, PRED, S32
@@ -25,7 +26,8 @@ UPDATES: dict[str, Callable[..., Value]] = {
 
 def update(form: Form, old: Value, *operands: Value) -> Value:
     """What an atomic leaves in memory that held `old`."""
-    if old.type == F32 and "add" in form and named_space(form.modifiers) != "shared":
+    flushes = "add" in form and "noftz" not in form and named_space(form.modifiers) != "shared"
+    if old.type == F32 and flushes:
         return floating(replace(form, modifiers=("ftz",)), operator.add, old, *operands)
     return UPDATES[form.pick(*UPDATES) or ""](old, *operands)
 
@@ -53,3 +55,31 @@ def vote(form: Form, predicate: Value, members: Value | None = None) -> Value:
 
 def active_mask(form: Form) -> Value:
     return form.backend.ballot(form.constant(PRED, 1))
+
+
+def _each_lanes(form: Form, a: Value) -> Iterator[Value]:
+    return (form.backend.rearrange(a, [lane] * len(LANES)) for lane in LANES)
+
+
+def match(form: Form, a: Value, members: Value) -> object:
+    members, alike = members & active_mask(form), members.like(0)
+    for lane, other in enumerate(_each_lanes(form, a)):
+        alike |= members.like(1 << lane).where(a.eq(other), 0)
+    if "any" in form:
+        return alike & members
+    unanimous = (alike & members).eq(members)
+    return (members.where(unanimous, 0), unanimous)[: form.destinations]
+
+
+def reduce(form: Form, a: Value, members: Value) -> Value:
+    others = members & active_mask(form) & ~(members.like(1) << form.backend.lane())
+    total, combine = a, UPDATES[form.pick(*UPDATES) or ""]
+    for lane, other in enumerate(_each_lanes(form, a)):
+        total = combine(total, other).where((others & 1 << lane).ne(0), total)
+    return total
+
+
+def elect(form: Form, members: Value) -> tuple[Value, Value]:
+    members &= active_mask(form)
+    lowest = (~members & members - 1).call("popcount")
+    return lowest, lowest.eq(form.backend.lane())

@@ -1,92 +1,19 @@
-"""Replacements for the instructions that stock GPGPU-Sim refuses, or gives wrong values for.
-
-An instruction that it gets wrong only in rounding, or at the edge of its range, is left alone:
-the original runs there with the same flaw and the same timing.
-"""
+"""Integer, f32 and f64 instructions, ordinary accesses, and those through which threads meet."""
 
 import functools
 import itertools
 import math
 import struct
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from synth.ptx.kernel import RegisterPool
-from synth.ptx.opcodes import source_types
-from synth.ptx.syntax import SINK, Group, Imm, Instruction, Operand, Reg, Special, instruction
+from synth.ptx.opcodes import VIDEO_OPCODES, source_types
+from synth.ptx.portable.replacement import Replacement, Rule, has, space_suffix, without
+from synth.ptx.syntax import SINK, Address, Group, Imm, Instruction, Operand, Reg, Special
 from synth.ptx.types import F32, F64, PRED, TYPES, Type
-
-
-def substitute(at: Instruction, registers: RegisterPool) -> list[Instruction] | None:
-    """What to run in its place, under the same guard; or None if it is fine as it is."""
-    replacement = _Replacement(at, registers)
-    replacement.add(at)
-    return None if replacement.instructions == [at] else replacement.instructions
-
-
-def is_exact(at: Instruction) -> bool:
-    """Whether its replacement, if it has one, leaves the same values in registers and memory."""
-    replacement = _Replacement(at, RegisterPool(dict.fromkeys((*at.reads, *at.writes), 64)))
-    replacement.add(at)
-    return replacement.exact
-
-
-def guard_divisor(at: Instruction, registers: RegisterPool) -> list[Instruction] | None:
-    """For an integer division, the same with a divisor of zero made one; otherwise None.
-
-    Zero kills the simulator. This costs an instruction, so it is for divisors that data decides.
-    """
-    if at.opcode not in ("div", "rem") or at.types[0].is_float or isinstance(at.sources[1], Imm):
-        return None
-    divisor = registers.new(at.types[0].bits)
-    raised = instruction(f"max.u{at.types[0].bits}", divisor, at.operands[2], 1)
-    return [replace(raised, where=at.where), replace(at, operands=(*at.operands[:2], divisor))]
-
-
-@dataclass
-class _Replacement:
-    original: Instruction
-    registers: RegisterPool
-    instructions: list[Instruction] = field(default_factory=list)
-    exact: bool = True
-
-    def add(self, at: Instruction) -> None:
-        """Appends the instruction, or what the first rule that knows better puts in its place."""
-        before, at = len(self.instructions), replace(at, guard=None)
-        for rule in (_special_register, _operands, _RULES.get(at.opcode)):
-            if rule and len(self.instructions) == before:
-                rule(self, at)
-        if len(self.instructions) == before:
-            self.instructions.append(
-                replace(at, guard=self.original.guard, where=self.original.where)
-            )
-
-    def emit(self, mnemonic: str, *operands: Operand | int) -> None:
-        self.add(instruction(mnemonic, *operands))
-
-    def temporary(self, bits: int, mnemonic: str, *sources: Operand | int) -> Reg:
-        register = self.registers.new(bits)
-        self.emit(mnemonic, register, *sources)
-        return register
-
-    def approximate(self, mnemonic: str, *operands: Operand | int) -> None:
-        self.exact = False
-        self.emit(mnemonic, *operands)
-
-
-type _Rule = Callable[[_Replacement, Instruction], None]
 
 
 def _name(type_: Type) -> str:
     return f"{type_.kind}{type_.bits}"
-
-
-def _without(at: Instruction, *dropped: str) -> str:
-    return ".".join(part for part in (at.opcode, *at.modifiers) if part not in dropped)
-
-
-def _has(at: Instruction, *modifiers: str) -> str | None:
-    return next((each for each in at.modifiers if each in modifiers), None)
 
 
 def _float(number: float, type_: Type) -> Imm:
@@ -98,7 +25,7 @@ _MASKS_AT_LANE_ZERO = {"eq": 1, "ge": -1, "gt": -2, "lt": -1, "le": -2}
 _STAND_INS = {"%smid": 0, "%nsmid": 1, "%warpid": 0, "%nwarpid": 32, "%dynamic_smem_size": 0}
 
 
-def _special_register(out: _Replacement, at: Instruction) -> None:
+def special_register(out: Replacement, at: Instruction) -> None:
     name = next((each.name for each in at.sources if isinstance(each, Special)), "")
     if name in _STAND_INS:
         out.approximate(at.mnemonic, at.operands[0], _STAND_INS[name])
@@ -123,13 +50,15 @@ def _is_long(operand: Operand, type_: Type) -> bool:
     return (operand.value + 2**31) % 2**64 >= 2**32 or operand.value >= 2**63
 
 
-def _operands(out: _Replacement, at: Instruction) -> None:
+def plain_operands(out: Replacement, at: Instruction) -> None:
     """Long integers, negated or literal predicates, and literals in a vector."""
     if at.opcode == "selp" and isinstance(test := at.operands[3], Reg) and test.negated:
         result, if_true, if_false, _ = at.operands
         out.emit(at.mnemonic, result, if_false, if_true, Reg(test.name))
         return
-    in_vector = any(isinstance(each, Group) for each in at.operands[1:])
+    if at.opcode in ("cp.async", "mma"):
+        return
+    in_vector = [item for each in at.operands[1:] if isinstance(each, Group) for item in each.items]
     takes_bits = at.opcode in ("mov", "and", "or", "xor", "selp", "st") and not in_vector
     modifiers = at.modifiers
     changed: dict[Operand, Reg | Imm] = {}
@@ -139,7 +68,7 @@ def _operands(out: _Replacement, at: Instruction) -> None:
                 changed[source] = out.temporary(1, "not.pred", Reg(source.name))
         elif type_ == PRED and at.opcode != "mov":
             changed[source] = out.temporary(1, "mov.pred", source)
-        elif in_vector or (_is_long(source, type_) and not takes_bits):
+        elif source in in_vector or (_is_long(source, type_) and not takes_bits):
             bits = max(type_.bits, 16) if at.opcode == "st" else type_.bits
             kind = "f" if type_.is_float else "b"
             changed[source] = out.temporary(bits, f"mov.{kind}{bits}", source)
@@ -158,18 +87,18 @@ def _replaced(operand: Operand, changed: dict[Operand, Reg | Imm]) -> Operand:
     return changed.get(operand, operand)
 
 
-def _arithmetic(out: _Replacement, at: Instruction) -> None:
+def _arithmetic(out: Replacement, at: Instruction) -> None:
     type_, (result, *sources) = at.types[-1], at.operands
     refuses_rounding = at.opcode in ("add", "mul") or (type_ == F64 and len(sources) == 3)
-    if refuses_rounding and (mode := _has(at, "rm", "rp")):
+    if refuses_rounding and (mode := has(at, "rm", "rp")):
         out.approximate(at.mnemonic.replace(f".{mode}", ".rn"), *at.operands)
     elif "sat" in at.modifiers and not type_.is_float:
-        out.approximate(_without(at, "sat"), *at.operands)
+        out.approximate(without(at, "sat"), *at.operands)
     elif "sat" in at.modifiers and at.opcode in ("add", "sub"):
-        out.emit("cvt.sat.f32.f32", result, out.temporary(32, _without(at, "sat"), *sources))
+        out.emit("cvt.sat.f32.f32", result, out.temporary(32, without(at, "sat"), *sources))
     elif "hi" in at.modifiers and type_.bits == 64:
         out.approximate(at.mnemonic.replace(".hi", ".lo"), *at.operands)
-    elif at.opcode == "mad" and (half := _has(at, "hi", "wide")):
+    elif at.opcode == "mad" and (half := has(at, "hi", "wide")):
         # Its product has only 32 bits, which is enough to scale an index.
         if half == "wide" and isinstance(sources[1], Imm) and abs(sources[1].value) < 2**16:
             return
@@ -179,11 +108,11 @@ def _arithmetic(out: _Replacement, at: Instruction) -> None:
         out.emit(f"add{carry}.{_name(total)}", result, product, sources[2])
 
 
-def _with_carry(out: _Replacement, at: Instruction) -> None:
+def _with_carry(out: Replacement, at: Instruction) -> None:
     out.approximate(".".join((at.opcode.removesuffix("c"), *at.modifiers)), *at.operands)
 
 
-def _remainder(out: _Replacement, at: Instruction) -> None:
+def _remainder(out: Replacement, at: Instruction) -> None:
     if at.types[0].bits == 16:
         narrow, wide = _name(at.types[0]), _name(at.types[0].wide)
         sources = [
@@ -193,12 +122,28 @@ def _remainder(out: _Replacement, at: Instruction) -> None:
         out.emit("cvt.u16.u32", at.operands[0], out.temporary(32, f"rem.{wide}", *sources))
 
 
-def _extreme(out: _Replacement, at: Instruction) -> None:
-    if "NaN" in at.modifiers:
-        out.approximate(_without(at, "NaN"), *at.operands)
+def _extreme(out: Replacement, at: Instruction) -> None:
+    if has(at, "NaN", "xorsign", "relu"):
+        out.approximate(without(at, "NaN", "xorsign", "abs", "relu"), *at.operands)
 
 
-def _convert(out: _Replacement, at: Instruction) -> None:
+def _move(out: Replacement, at: Instruction) -> None:
+    if at.width > 1:
+        move = without(at, f"v{at.width}")
+        held = [out.temporary(at.types[0].bits, move, each) for each in at.sources]
+        for result, value in zip(at.destinations, held, strict=True):
+            out.emit(move, value if result == SINK else result, value)
+
+
+def _bit_mask(out: Replacement, at: Instruction) -> None:
+    out.approximate("bfi.b32", at.operands[0], -1, 0, *at.sources)
+
+
+def _extend(out: Replacement, at: Instruction) -> None:
+    out.approximate(f"bfe.{_name(at.types[0])}", *at.operands[:2], 0, at.operands[2])
+
+
+def _convert(out: Replacement, at: Instruction) -> None:
     wanted, given = at.types
     if "sat" in at.modifiers and not wanted.is_float and not given.is_float:
         value = at.operands[1]
@@ -211,7 +156,7 @@ def _convert(out: _Replacement, at: Instruction) -> None:
         out.emit(f"cvt.{_name(wanted)}.{_name(given)}", at.operands[0], value)
 
 
-def _copy_sign(out: _Replacement, at: Instruction) -> None:
+def _copy_sign(out: Replacement, at: Instruction) -> None:
     result, sign, magnitude = at.operands
     if at.types[0] == F32:
         out.emit("bfi.b32", result, magnitude, sign, 0, 31)
@@ -220,7 +165,7 @@ def _copy_sign(out: _Replacement, at: Instruction) -> None:
         out.emit("or.b64", result, top, out.temporary(64, "abs.f64", magnitude))
 
 
-def _classify(out: _Replacement, at: Instruction) -> None:
+def _classify(out: Replacement, at: Instruction) -> None:
     (result, value), (kind, suffix), type_ = at.operands, at.modifiers, at.types[0]
     if kind in ("number", "notanumber"):
         out.emit(f"setp.{'num' if kind == 'number' else 'nan'}.{suffix}", result, value, value)
@@ -235,8 +180,8 @@ def _classify(out: _Replacement, at: Instruction) -> None:
         emit(f"setp.{relation}.{suffix}", result, size, _float(math.inf, type_))
 
 
-def _compare(out: _Replacement, at: Instruction) -> None:
-    combination, suffix = _has(at, "and", "or", "xor"), at.modifiers[-1]
+def _compare(out: Replacement, at: Instruction) -> None:
+    combination, suffix = has(at, "and", "or", "xor"), at.modifiers[-1]
     if suffix in ("b16", "b32"):
         # It would compare all 64 bits of its registers, whose upper parts hold leftovers.
         out.add(replace(at, modifiers=(*at.modifiers[:-1], f"u{suffix[1:]}")))
@@ -258,14 +203,14 @@ def _compare(out: _Replacement, at: Instruction) -> None:
                 out.emit("not.pred" if outcome.negated else "mov.pred", result, holds)
 
 
-def _shift_right(out: _Replacement, at: Instruction) -> None:
+def _shift_right(out: Replacement, at: Instruction) -> None:
     result, value, amount = at.operands
     if at.modifiers == ("s64",) and isinstance(amount, Reg) and not out.instructions:
         # It would take leftovers above the amount's 32 bits for part of it.
         out.emit("shr.s64", result, value, out.temporary(32, "min.u32", amount, 63))
 
 
-def _insert_field(out: _Replacement, at: Instruction) -> None:
+def _insert_field(out: Replacement, at: Instruction) -> None:
     result, inserted, base, position, length = at.operands
     if at.types[0].bits == 64 and position == length == Imm(32):
         halves = tuple(out.temporary(32, "cvt.u32.u64", each) for each in (base, inserted))
@@ -274,7 +219,7 @@ def _insert_field(out: _Replacement, at: Instruction) -> None:
         out.approximate("or.b64", result, out.temporary(64, "shl.b64", inserted, position), base)
 
 
-def _find_top_bit(out: _Replacement, at: Instruction) -> None:
+def _find_top_bit(out: Replacement, at: Instruction) -> None:
     (result, value), bits = at.operands, at.types[0].bits
     out.exact &= not at.types[0].is_signed
     zeros = out.temporary(32, f"clz.b{bits}", value)
@@ -284,12 +229,12 @@ def _find_top_bit(out: _Replacement, at: Instruction) -> None:
         out.emit("sub.u32", result, bits - 1, zeros)
 
 
-def _reverse(out: _Replacement, at: Instruction) -> None:
+def _reverse(out: Replacement, at: Instruction) -> None:
     if at.types[0].bits == 64:
         out.approximate("not.b64", *at.operands)
 
 
-def _permute_bytes(out: _Replacement, at: Instruction) -> None:
+def _permute_bytes(out: Replacement, at: Instruction) -> None:
     """It is right only for plain bytes of the first source."""
     result, low, high, selectors = at.operands
     digits = selectors.value if isinstance(selectors, Imm) and len(at.modifiers) == 1 else -1
@@ -324,7 +269,7 @@ def _formulas() -> dict[int, _Formula]:
     return found
 
 
-def _truth_table(out: _Replacement, at: Instruction) -> None:
+def _truth_table(out: Replacement, at: Instruction) -> None:
     def value(formula: _Formula) -> Operand:
         if isinstance(formula, int):
             return at.sources[formula]
@@ -336,31 +281,36 @@ def _truth_table(out: _Replacement, at: Instruction) -> None:
     out.emit(f"{opcode}.b32", at.operands[0], *map(value, parts))
 
 
-def _convert_address(out: _Replacement, at: Instruction) -> None:
+def _convert_address(out: Replacement, at: Instruction) -> None:
     if (plain := _plain_modifiers(at)) != at.modifiers:
         out.add(replace(at, modifiers=plain))
-    elif _has(at, "const", "param"):
+    elif has(at, "const", "param"):
         out.approximate(f"mov.{at.modifiers[-1]}", *at.operands)
 
 
-def _is_in_space(out: _Replacement, at: Instruction) -> None:
+def _is_in_space(out: Replacement, at: Instruction) -> None:
     out.approximate(f"setp.{'ne' if 'global' in at.modifiers else 'eq'}.u64", *at.operands, 0)
 
 
-def _shuffle(out: _Replacement, at: Instruction) -> None:
+def _shuffle(out: Replacement, at: Instruction) -> None:
     """Each lane keeps its own value, in the slowest of the integer unit's pipelined classes."""
     out.approximate("mad.lo.u32", at.destinations[0], at.sources[1], 0, at.sources[0])
     for in_range in at.destinations[1:]:
         out.emit("mov.pred", in_range, 1)
 
 
-def _vote(out: _Replacement, at: Instruction) -> None:
+def _among_lanes(out: Replacement, at: Instruction) -> None:
+    """In the same class as a shuffle's replacement."""
+    out.stand_in(at, "mad.lo.u{}")
+
+
+def _vote(out: Replacement, at: Instruction) -> None:
     if "uni" in at.modifiers:
         out.approximate(at.mnemonic.replace(".uni", ".all"), *at.operands)
 
 
 _ORDERS = ("volatile", "relaxed", "acquire", "release", "acq_rel")
-_SCOPES = ("weak", "cta", "gpu", "sys", "cluster")
+_SCOPES = ("weak", "mmio", "cta", "gpu", "sys", "cluster")
 
 
 def _plain_modifiers(at: Instruction) -> tuple[str, ...]:
@@ -369,12 +319,14 @@ def _plain_modifiers(at: Instruction) -> tuple[str, ...]:
     return tuple(each for each in names if each not in (*_ORDERS, *_SCOPES, "L1", "L2"))
 
 
-def _access(out: _Replacement, at: Instruction) -> None:
-    plain = ("volatile",) * bool(_has(at, *_ORDERS)) + _plain_modifiers(at)
+def _access(out: Replacement, at: Instruction) -> None:
+    plain = ("volatile",) * bool(has(at, *_ORDERS)) + _plain_modifiers(at)
     type_, widths = at.types[-1], out.registers.widths
     extended = [name for name in at.writes if widths[name] > type_.bits]
     if plain != at.modifiers:
         out.add(replace(at, modifiers=plain))
+    elif at.width == 8 or at.access_bytes > 16:
+        _in_halves(out, at)
     elif type_.is_signed and extended and (type_.bits == 8 or len(at.destinations) > 1):
         # It extends the sign only of a single value of 16 or 32 bits.
         out.emit(at.mnemonic.replace(_name(type_), _name(type_.unsigned)), *at.operands)
@@ -382,40 +334,62 @@ def _access(out: _Replacement, at: Instruction) -> None:
             out.emit(f"cvt.s{widths[name]}.{_name(type_)}", Reg(name), Reg(name))
 
 
-def _atomic(out: _Replacement, at: Instruction) -> None:
+def _in_halves(out: Replacement, at: Instruction) -> None:
+    assert at.address
+    mnemonic, half = at.mnemonic.replace(f".v{at.width}", f".v{at.width // 2}"), at.width // 2
+    for index, values in enumerate(
+        itertools.batched(at.destinations or at.sources, half, strict=True)
+    ):
+        place = Address(at.address.base, at.address.offset + index * at.access_bytes // 2)
+        out.emit(mnemonic, *((Group(values), place) if at.destinations else (place, Group(values))))
+
+
+def one_word_atomic(out: Replacement, at: Instruction) -> None:
+    """Stands for an atomic on a vector, or on a pair of halves."""
+    assert at.address
+    added, own = out.resized(at.sources[0], 32), at.destinations[:1] * (at.width == 1)
+    old = own[0] if own else out.registers.new(32)
+    out.approximate(f"atom{space_suffix(at)}.add.u32", old, at.address, added)
+    for name in () if own else at.writes:
+        out.emit(f"cvt.u{out.registers.widths[name]}.u32", Reg(name), old)
+
+
+def _atomic(out: Replacement, at: Instruction) -> None:
     plain, type_ = _plain_modifiers(at), at.types[-1]
-    space = "" if at.space == "generic" else f".{at.space}"
-    if at.opcode == "red" or at.operands[0] == SINK:
+    space = space_suffix(at)
+    if at.width > 1:
+        one_word_atomic(out, at)
+    elif at.opcode == "red" or at.operands[0] == SINK:
         rest = at.operands[at.opcode == "atom" :]
         out.temporary(type_.bits, ".".join(("atom", *plain)), *rest)
     elif plain != at.modifiers:
         out.add(replace(at, modifiers=plain))
     elif type_.bits == 16:
         out.approximate(f"ld.volatile{space}.u16", *at.operands[:2])
-    elif type_ == F64 or (type_.bits == 64 and not _has(at, "add", "cas", "exch")):
+    elif type_ == F64 or (type_.bits == 64 and not has(at, "add", "cas", "exch")):
         out.approximate(f"atom{space}.exch.b64", *at.operands)
 
 
-def _barrier(out: _Replacement, at: Instruction) -> None:
-    if _has(at, "aligned", "cta"):
+def _barrier(out: Replacement, at: Instruction) -> None:
+    if has(at, "aligned", "cta"):
         opcode = "bar" if "aligned" in at.modifiers else at.opcode
-        out.emit(_without(replace(at, opcode=opcode), "aligned", "cta"), *at.operands)
+        out.emit(without(replace(at, opcode=opcode), "aligned", "cta"), *at.operands)
     elif "popc" in at.modifiers:
         some = out.temporary(1, f"{at.opcode}.red.or.pred", *at.sources)
         out.approximate("selp.u32", at.operands[0], 1, 0, some)
 
 
-def _fence(out: _Replacement, at: Instruction) -> None:
-    out.emit(f"membar.{_has(at, 'cta', 'sys') or 'gl'}")
+def _fence(out: Replacement, at: Instruction) -> None:
+    out.emit(f"membar.{has(at, 'cta', 'sys') or 'gl'}")
 
 
-def _wait(out: _Replacement, at: Instruction) -> None:
+def _wait(out: Replacement, at: Instruction) -> None:
     """A hint that computes nothing becomes a move, which takes its turn to issue."""
     bits = out.registers.widths[at.reads[0]] if at.reads else 32
     out.temporary(bits, f"mov.b{bits}", Reg(at.reads[0]) if at.reads else 0)
 
 
-_RULES: dict[str, _Rule] = {
+RULES: dict[str, Rule] = {
     **dict.fromkeys(("add", "sub", "mul", "mad", "fma"), _arithmetic),
     **dict.fromkeys(("addc", "subc", "madc"), _with_carry),
     **dict.fromkeys(("min", "max"), _extreme),
@@ -423,7 +397,12 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("ld", "ldu", "st"), _access),
     **dict.fromkeys(("atom", "red"), _atomic),
     **dict.fromkeys(("bar", "barrier"), _barrier),
-    **dict.fromkeys(("nanosleep", "prefetch"), _wait),
+    **dict.fromkeys(("nanosleep", "prefetch", "griddepcontrol", "mbarrier.inval"), _wait),
+    **dict.fromkeys(("match", "redux", "movmatrix"), _among_lanes),
+    **dict.fromkeys(("dp2a", "fns", "cvt.pack", "elect", *VIDEO_OPCODES), Replacement.stand_in),
+    "mov": _move,
+    "bmsk": _bit_mask,
+    "szext": _extend,
     "rem": _remainder,
     "cvt": _convert,
     "copysign": _copy_sign,

@@ -1,0 +1,100 @@
+"""The instructions that take the place of one, as the rules build them up."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from synth.ptx.copy_groups import awaited_copies
+from synth.ptx.kernel import RegisterPool
+from synth.ptx.syntax import SINK, Imm, Instruction, Label, Operand, Reg, Scalar, instruction
+
+type Rule = Callable[[Replacement, Instruction], None]
+
+
+@dataclass
+class Setting:
+    """What the replacements in one kernel share."""
+
+    statements: Sequence[Instruction | Label]
+    registers: RegisterPool
+    rules: Callable[[Instruction], list[Rule]]
+    tensor_work_owed: float = 0
+    _landings: dict[int, Reg] = field(default_factory=dict)
+
+    @cached_property
+    def awaited(self) -> dict[int, list[int]]:
+        return awaited_copies(self.statements)
+
+    def landing(self, copy: int) -> Reg:
+        """The register that the copy at this place loads into."""
+        if copy not in self._landings:
+            self._landings[copy] = self.registers.new(32)
+        return self._landings[copy]
+
+
+class Replacement:
+    def __init__(self, setting: Setting, place: int) -> None:
+        original = setting.statements[place]
+        assert isinstance(original, Instruction)
+        self.setting, self.place, self.original = setting, place, original
+        self.registers = setting.registers
+        self.instructions: list[Instruction] = []
+        self.guard = original.guard
+        """What is added runs under this."""
+        self.exact = True
+        self.add(original)
+
+    def add(self, at: Instruction) -> None:
+        """Appends the instruction, or what the first rule that knows better puts in its place."""
+        before, at = len(self.instructions), replace(at, guard=None)
+        for rule in self.setting.rules(at):
+            if len(self.instructions) == before:
+                rule(self, at)
+        if len(self.instructions) == before:
+            self.instructions.append(replace(at, guard=self.guard, where=self.original.where))
+
+    def emit(self, mnemonic: str, *operands: Operand | int) -> None:
+        self.add(instruction(mnemonic, *operands))
+
+    def temporary(self, bits: int, mnemonic: str, *sources: Operand | int) -> Reg:
+        register = self.registers.new(bits)
+        self.emit(mnemonic, register, *sources)
+        return register
+
+    def approximate(self, mnemonic: str, *operands: Operand | int) -> None:
+        self.exact = False
+        self.emit(mnemonic, *operands)
+
+    def resized(self, value: Scalar, bits: int) -> Scalar:
+        if not isinstance(value, Reg):
+            return Imm(value.value % 2**15) if isinstance(value, Imm) else value
+        if (held := self.registers.widths[value.name]) == 1:
+            return self.temporary(bits, f"selp.u{bits}", 1, 0, value)
+        return value if held == bits else self.temporary(bits, f"cvt.u{bits}.u{held}", value)
+
+    def stand_in(self, at: Instruction, mnemonic: str = "sad.u{}") -> None:
+        """An integer instruction with the same dependences. It takes three sources, and the one
+        that is named by default is in the class of moves."""
+        first, *others = (each for each in at.destinations if isinstance(each, Reg))
+        bits = self.registers.widths.get(first.name, 32)
+        working = bits if bits >= 16 else 32
+        sources = [self.resized(each, working) for each in (*at.sources, Imm(0), Imm(0))[:3]]
+        result = first if bits == working and first != SINK else self.registers.new(working)
+        self.approximate(mnemonic.format(working), result, *sources)
+        for each in (first, *others):
+            if each not in (result, SINK) and self.registers.widths[each.name] == 1:
+                self.emit(f"setp.ge.u{working}", each, result, 0)
+            elif each not in (result, SINK):
+                self.emit(f"cvt.u{self.registers.widths[each.name]}.u{working}", each, result)
+
+
+def without(at: Instruction, *dropped: str) -> str:
+    return ".".join(part for part in (at.opcode, *at.modifiers) if part not in dropped)
+
+
+def has(at: Instruction, *modifiers: str) -> str | None:
+    return next((each for each in at.modifiers if each in modifiers), None)
+
+
+def space_suffix(at: Instruction) -> str:
+    return "" if at.space == "generic" else f".{at.space}"
