@@ -79,6 +79,9 @@ class Bench:
             weight *= sampled.weight
             if run.sample.step_offset is not None:
                 struct.pack_into("<I", params, run.sample.step_offset, sampled.step)
+            if run.sample.sleepers_offset is not None:
+                sleepers = sampled.launched - sampled.blocks
+                struct.pack_into("<I", params, run.sample.sleepers_offset, sleepers)
             if run.sample.one_sm_offset is not None:
                 # A run that failed may have left its queue's count behind.
                 self._memory.fill(self._arena + UNUSED_WORD, 0, 4)

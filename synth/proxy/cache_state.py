@@ -5,7 +5,7 @@ import itertools
 import struct
 
 from synth.emulator.coalescing import SECTOR_BYTES
-from synth.profile.schema import Range, Sample
+from synth.profile.schema import Range, Sample, Stratum
 from synth.proxy.layout import Layout
 from synth.proxy.script import Run, Step, Warm
 from synth.ptx.kernel import Kernel
@@ -19,6 +19,7 @@ _SLICES = 8
 
 _LEAST_BYTES = _THREADS * _SLICES * SECTOR_BYTES
 _MOST_RANGES = 6
+_MANY_TIMES = 8
 
 
 @functools.cache
@@ -100,3 +101,22 @@ def dirty_events(sample: Sample, layout: Layout) -> list[list[Range]]:
         ranges = [in_arena(each) for each in largest if each.high - each.low >= _LEAST_BYTES]
         events.append(ranges if any(each.written for each in ranges) else [])
     return events
+
+
+def midway(sample: Sample, layout: Layout) -> Sample:
+    """A launch that overflows L2 is its own history: its last blocks stand for its earlier ones."""
+    if sum(each.high - each.low for each in sample.touched) < layout.spare_bytes:
+        return sample
+    return sample.model_copy(update={"inherited": (*sample.inherited, sample.touched)})
+
+
+def reread(stratum: Stratum, layout: Layout) -> list[Step]:
+    """Copies what the launch reads many times over, and so misses only in its first blocks."""
+    steps: list[Step] = []
+    for each in stratum.samples[0].touched:
+        size = each.high - each.low
+        inside = (at for at in stratum.accesses if at.low < each.high and each.low < at.high)
+        asked = SECTOR_BYTES * sum(at.sectors for at in inside) / stratum.launches
+        if not each.written and size <= layout.spare_bytes and asked >= _MANY_TIMES * size:
+            steps.append(Warm(layout.offset(each.low), size))
+    return steps

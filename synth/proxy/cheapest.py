@@ -107,10 +107,15 @@ class CutSearch:
             yield f"it is {error:.1%} off with {name}", _markup(error / (_PANEL_SLACK * bound))
 
     def _candidates(self) -> list[tuple[float, Cut]]:
-        specimen, warmth = self._specimen, self._warmth()
-        found = cuts.candidates(specimen, self._wave, warmth)
+        specimen, wave, fullest = self._specimen, self._wave, self._reference.cut.warmth
+        is_steady = cuts.has_steady_state(specimen, wave)
+        warmth = self._least_warmth(replace(fullest, midway=is_steady))
+        found = cuts.candidates(specimen, wave, warmth) + cuts.refinements(specimen, wave, warmth)
+        if is_steady:
+            found = [each if each.waves[0] else replace(each, warmth=fullest) for each in found]
+            found += cuts.staggered(specimen, wave, warmth, self._wanted.cycles)
         if self._allowance.one_sm and self._is_limited_by_its_sm():
-            found += cuts.candidates(specimen, self._wave, warmth, one_sm=True)
+            found += cuts.candidates(specimen, wave, warmth, one_sm=True)
         copies = copying_cost(specimen.prepare(warmth, first=False))
         priced = ((self._likely_cost(cut) + copies * len(cut.trials), cut) for cut in found)
         return sorted(priced, key=lambda each: each[0])
@@ -138,11 +143,11 @@ class CutSearch:
             total += work * instructions / wanted.thread_instructions
         return total
 
-    def _warmth(self) -> Warmth:
-        """The least warm-up with which a small run takes as long as with the reference's."""
-        specimen, best, wave = self._specimen, self._reference.cut.warmth, self._wave
-        options = cuts.warmths(specimen)
-        options = options[: options.index(best)]
+    def _least_warmth(self, fullest: Warmth) -> Warmth:
+        """The least warm-up with which a small run takes as long as with the fullest."""
+        specimen, wave = self._specimen, self._wave
+        every = cuts.warmths(specimen, fullest.midway)
+        *options, best = (each for each in every if each.predecessors <= fullest.predecessors)
         if not options:
             return best
         singles = [cut for cut in cuts.candidates(specimen, wave, best) if len(cut.trials) == 1]
@@ -150,12 +155,12 @@ class CutSearch:
         (probe,) = (small[-1] if small else singles[0]).trials
         bound = self._allowance.bound
         with contextlib.suppress(*FAILURES):
-            wanted = self._laboratory.measure(specimen, probe, self._gpu).counts
+            wanted = self._laboratory.measure(specimen, probe, self._gpu)
             for warmth in options:
-                trial = replace(probe, warmth=warmth)
-                seen = self._laboratory.measure(specimen, trial, self._gpu).counts
-                strain = max(strains(seen, wanted, self._gpu, bound).values())
-                if abs(seen.cycles / wanted.cycles - 1) < bound and strain <= 1:
+                seen = self._laboratory.measure(specimen, replace(probe, warmth=warmth), self._gpu)
+                strain = max(1, *strains(seen.counts, wanted.counts, self._gpu, bound).values())
+                agrees = abs(seen.counts.cycles / wanted.counts.cycles - 1) < bound
+                if agrees and seen.cost * strain**2 <= wanted.cost:
                     return warmth
         return best
 

@@ -15,6 +15,11 @@ LENGTHS = (2, 4)
 _UNEVEN = 0.03
 """If parts of the grid differ in work by this fraction, blocks may be sampled across it."""
 
+_WAVES_OF_A_STEADY_STATE = 6
+_STAGGERED_WAVES = ((1, 2), (1, 3), (1, 4), (2, 4), (1, 6), (2, 6), (2, 8), (4, 16))
+_LIVES_OF_STAGGER = 1.5
+"""One block's life would do, but a changed machine may lengthen that."""
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -26,9 +31,11 @@ class Cut:
     spread: bool = False
     warmth: Warmth = COLD
     one_sm: bool = False
+    stagger: int = 0
 
     def trial(self, waves: int, keep: float) -> Trial:
-        return Trial(waves, self.remainder, self.spread, keep, self.warmth, self.one_sm)
+        alike = self.warmth, self.one_sm, self.stagger
+        return Trial(waves, self.remainder, self.spread, keep, *alike)
 
     @property
     def trials(self) -> list[Trial]:
@@ -63,12 +70,23 @@ def _sizes(least: int, whole: float) -> list[tuple[int, ...]]:
     return [(n,) for n in ladder] + sorted(pair for pair in pairs if sum(pair) < whole)
 
 
-def warmths(specimen: Specimen) -> list[Warmth]:
+def _between(whole: float) -> list[int]:
+    """The sizes halfway between those of `_sizes`."""
+    return [3 << n for n in range(40) if 3 << n < whole / 1.5]
+
+
+def warmths(specimen: Specimen, midway: bool = False) -> list[Warmth]:
     """From the cheapest to the most faithful."""
-    dirty = {False, any(dirty_events(specimen.sample, specimen.workshop.layout))}
+    history = specimen.history(Warmth(midway=midway))
+    dirty = {False, any(dirty_events(history, specimen.workshop.layout))}
     depths = {min(depth, len(specimen.sample.predecessors)) for depth in (0, 1, 2, 4, 8)}
     choices = itertools.product([0] if is_dense(specimen) else sorted(depths), sorted(dirty))
-    return [Warmth(dirty, depth) for depth, dirty in choices]
+    return [Warmth(dirty, depth, midway) for depth, dirty in choices]
+
+
+def has_steady_state(specimen: Specimen, wave: Wave) -> bool:
+    """Whether most of its blocks find the machine as its own earlier blocks left it."""
+    return specimen.blocks >= _WAVES_OF_A_STEADY_STATE * wave.blocks
 
 
 def is_dense(specimen: Specimen) -> bool:
@@ -77,13 +95,9 @@ def is_dense(specimen: Specimen) -> bool:
     return 2 * asked >= sum(each.high - each.low for each in specimen.sample.touched)
 
 
-def trips_of(specimen: Specimen) -> float:
-    return max(specimen.cuttable_loops.values(), default=1.0)
-
-
 def _keep(trips: int, specimen: Specimen) -> float:
     """A loop keeps its first trip and this fraction of the rest, rounded up."""
-    return (trips - 1.01) / (trips_of(specimen) - 1)
+    return (trips - 1.01) / (specimen.trips - 1)
 
 
 def _uneven(specimen: Specimen) -> bool:
@@ -94,20 +108,48 @@ def _uneven(specimen: Specimen) -> bool:
 def candidates(specimen: Specimen, wave: Wave, warmth: Warmth, one_sm: bool = False) -> list[Cut]:
     """Every cut worth trying, from the fewest instructions up."""
     waves = specimen.blocks / wave.blocks
-    keeps = [tuple(_keep(n, specimen) for n in each) for each in _sizes(2, trips_of(specimen))]
     block_sizes = [(0,), *_sizes(1, waves)]
     if one_sm and specimen.anatomy.can_run_in_rounds:
-        block_sizes[0] = (_all_waves(waves),)
+        # A few uneven blocks on one SM would be right only by luck.
+        block_sizes = [(_all_waves(waves),), *([] if _uneven(specimen) else block_sizes[1:])]
     elif one_sm:
         block_sizes = [(1,)]
     cuts = [
         Cut(sizes, keep, remainder, spread, warmth, one_sm)
-        for sizes, keep in itertools.product(block_sizes, [(1.0,), *keeps])
+        for sizes, keep in itertools.product(block_sizes, _keeps(specimen))
         for spread in ([False, True] if 0 < sizes[0] < waves and _uneven(specimen) else [False])
         # A partial last wave matters only among a few, and only a pair can carry it.
         for remainder in ([False, True] if len(sizes) > 1 and waves % 1 and waves < 32 else [False])
     ]
     return sorted(cuts, key=lambda cut: nominal_instructions(specimen, cut, wave))
+
+
+def refinements(specimen: Specimen, wave: Wave, warmth: Warmth) -> list[Cut]:
+    """Single runs, of sizes between the candidates'."""
+    waves, spread = specimen.blocks / wave.blocks, _uneven(specimen)
+    found = [Cut((n,), spread=spread, warmth=warmth) for n in _between(waves)]
+    return found + [
+        Cut((int(waves > 1.5),), (_keep(n, specimen),), spread=spread, warmth=warmth)
+        for n in _between(specimen.trips)
+    ]
+
+
+def staggered(specimen: Specimen, wave: Wave, warmth: Warmth, cycles: float) -> list[Cut]:
+    """Cuts that start out of step, for a launch of so many cycles. A pair cancels the sleep."""
+    if _uneven(specimen):
+        return []
+    waves = specimen.blocks / wave.blocks
+    stagger = math.ceil(_LIVES_OF_STAGGER * cycles / waves)
+    return [
+        Cut(sizes, keep, warmth=warmth, stagger=stagger)
+        for sizes, keep in itertools.product(_STAGGERED_WAVES, _keeps(specimen))
+        if 2 * sum(sizes) < waves and len(keep) == 1
+    ]
+
+
+def _keeps(specimen: Specimen) -> list[tuple[float, ...]]:
+    sizes = _sizes(2, specimen.trips)
+    return [(1.0,), *(tuple(_keep(n, specimen) for n in each) for each in sizes)]
 
 
 def _all_waves(waves: float) -> int:
@@ -128,7 +170,7 @@ def lengthened(specimen: Specimen, cut: Cut, length: int) -> Cut:
     """The cut with about so many times the work and the history. The longest uses every SM."""
     cuts_trips, cuts_blocks = cut.keeps[0] < 1, cut.waves[0] > 0
     more_trips = (2 if cuts_blocks else length) if cuts_trips else 1
-    trips = (1.01 + keep * (trips_of(specimen) - 1) for keep in cut.keeps)
+    trips = (1.01 + keep * (specimen.trips - 1) for keep in cut.keeps)
     keeps = tuple(_keep(round(n) * more_trips, specimen) for n in trips if cuts_trips)
     one_sm = cut.one_sm and length < max(LENGTHS)
     more_waves = 1 if one_sm and not specimen.anatomy.can_run_in_rounds else length // more_trips
@@ -150,9 +192,8 @@ def nominal_instructions(specimen: Specimen, cut: Cut, wave: Wave) -> float:
 
 def trial_share(specimen: Specimen, trial: Trial, wave: Wave) -> float:
     """About what part of the launch's time the trial takes."""
-    kept, in_loops = min(trial.keep + 1 / trips_of(specimen), 1), specimen.share_of_cut_loops
     blocks = sampled(specimen, trial, wave).blocks
-    return blocks / specimen.blocks * (1 - in_loops + in_loops * kept)
+    return blocks / specimen.blocks * specimen.share_kept(trial.keep)
 
 
 def trial_instructions(specimen: Specimen, trial: Trial, wave: Wave) -> float:
@@ -163,7 +204,7 @@ def trial_instructions(specimen: Specimen, trial: Trial, wave: Wave) -> float:
 
 
 def reference(specimen: Specimen, wave: Wave, budget: float) -> Cut:
-    """The most faithful cut that the budget allows: the whole launch, if it can be."""
+    """The most faithful cut that the budget allows: the whole launch, if it nearly can."""
     affordable = [
         each
         for each in warmths(specimen)
@@ -171,7 +212,7 @@ def reference(specimen: Specimen, wave: Wave, budget: float) -> Cut:
     ]
     whole = Cut(warmth=affordable[-1])
     fraction = budget / specimen.call.thread_instructions
-    if fraction >= 1:
+    if fraction >= 1 / 2:
         return whole
     waves = specimen.blocks / wave.blocks
     size = max(math.floor(waves * fraction / 5), 1)
@@ -180,7 +221,7 @@ def reference(specimen: Specimen, wave: Wave, budget: float) -> Cut:
     if sum(sizes) + 2 < waves:
         cut = replace(whole, waves=sizes, remainder=True, spread=_uneven(specimen))
     affordable_share = budget / nominal_instructions(specimen, cut, wave)
-    trips = max(math.floor(trips_of(specimen) * affordable_share / 4), 4)
-    if 6 * trips < trips_of(specimen):
+    trips = max(math.floor(specimen.trips * affordable_share / 4), 4)
+    if 6 * trips < specimen.trips:
         cut = replace(cut, keeps=(_keep(trips, specimen), _keep(3 * trips, specimen)))
     return cut

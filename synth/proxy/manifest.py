@@ -28,6 +28,8 @@ class Representative(Part):
     """In each size that is run, on the manifest's machine."""
     one_sm: bool = False
     """Whether only one SM's share of those runs."""
+    staggered: bool = False
+    """Whether sleepers go first, so that they start out of step."""
     spread: bool
     """Whether those are spread over the grid, or are its first."""
     original_trips: float | None

@@ -75,6 +75,8 @@ class BlockSample:
     """Where the parameters take the step, as u32, if the blocks are spread over the grid."""
     one_sm_offset: int | None = None
     """If one SM runs it, where they take the SMs, the blocks it holds and those it runs."""
+    sleepers_offset: int | None = None
+    """If a wave of sleepers goes first, where they take its size."""
 
     def on(self, total: int, wave: Wave) -> Sampled:
         """`templates/proxy/perform.c.j2` does the same for the machine that it finds."""
@@ -90,6 +92,8 @@ class BlockSample:
             weight = (units - other) / (own - other) if own != other else weight / 2
         blocks = min(own * unit, total)
         launched = blocks if self.one_sm_offset is None else (min(own, per_wave) - 1) * unit + 1
+        if self.sleepers_offset is not None and max(own, other) < units:
+            launched += wave.blocks
         return Sampled(blocks, launched, (total << STEP_SHIFT) // blocks, weight, total / units)
 
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from synth.proxy import cuts
 from synth.proxy.cheapest import FLOOR, Allowance, CutSearch
 from synth.proxy.cuts import Cut
 from synth.proxy.manifest import LEAST_REDUCTION
@@ -103,7 +102,7 @@ def within_budget(references: References, reduction: float, one_sm: bool) -> Pla
 
 def loops_only(references: References, max_error: float, trip_factor: float | None) -> Plan:
     """The published method: every launch and block runs, with fewer trips."""
-    longest = max(cuts.trips_of(each) for each in references.specimens)
+    longest = max(each.trips for each in references.specimens)
     factors = [2.0**n for n in range(math.ceil(math.log2(longest)), -1, -1)]
     for factor in [trip_factor] if trip_factor else factors:
         parts = [_with_fewer_trips(references, each, factor) for each in references.specimens]
@@ -118,7 +117,7 @@ def loops_only(references: References, max_error: float, trip_factor: float | No
 
 
 def _with_fewer_trips(references: References, specimen: Specimen, factor: float) -> Part:
-    trips = cuts.trips_of(specimen)
+    trips = specimen.trips
     keep = max(trips / factor - 1.01, 0) / (trips - 1) if trips > 1 and factor > 1 else 1.0
     weighted = references.attempt(specimen, Cut(keeps=(keep,))) or references.of[specimen]
     return Part(weighted, specimen.stratum.launches, specimen.stratum.launches)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from synth.gpus import Gpu, blocks_per_sm
-from synth.profile.schema import Call, Profile, Stratum, Table
+from synth.profile.schema import Call, Profile, Sample, Stratum, Table
 from synth.proxy import cache_state
 from synth.proxy.layout import UNUSED_WORD, Layout
 from synth.proxy.rewrite import Changes, Variant, rewrite
@@ -13,6 +13,7 @@ from synth.proxy.rewrite.anatomy import Anatomy
 from synth.proxy.rewrite.blocks import STEP
 from synth.proxy.rewrite.draws import ADDRESS
 from synth.proxy.rewrite.one_sm import QUEUE, SMS
+from synth.proxy.rewrite.stagger import NAP, SLEEPERS, nap
 from synth.proxy.rewrite.trips import DROP
 from synth.proxy.script import BlockSample, Place, Run, Step, Upload, Wave
 
@@ -25,6 +26,8 @@ class Warmth:
 
     dirty: bool = False
     predecessors: int = 0
+    midway: bool = False
+    """Adds what the launch itself has left in L2 by the time of its later blocks."""
 
 
 COLD = Warmth()
@@ -42,6 +45,8 @@ class Trial:
     """The fraction of the cut loops' trips."""
     warmth: Warmth = COLD
     one_sm: bool = False
+    stagger: int = 0
+    """The cycles over which the first blocks' starts are spread, if they keep all trips."""
 
 
 class Workshop:
@@ -67,7 +72,7 @@ class Workshop:
             self._plain[call.kernel] = self.variant(call, None, Changes())
         return self.run(call, self._plain[call.kernel])
 
-    def run(self, call: Call, variant: Variant, keep: float = 1.0) -> Run:
+    def run(self, call: Call, variant: Variant, keep: float = 1.0, stagger: int = 0) -> Run:
         size = variant.kernel.param_bytes
         params = bytearray(bytes.fromhex(call.params).ljust(size, b"\0")[:size])
         pointers = [
@@ -79,6 +84,8 @@ class Workshop:
                 pointers.append((offset, self.layout.offset(int(name.removeprefix(ADDRESS)))))
             elif name == QUEUE:
                 pointers.append((offset, UNUSED_WORD))
+            elif name == NAP:
+                struct.pack_into("<I", params, offset, nap(stagger))
             elif name == DROP:
                 struct.pack_into("<I", params, offset, min(int((1 - keep) * 2**32), 2**32 - 1))
         return Run(
@@ -117,6 +124,14 @@ class Specimen:
         work = sum(each.threads * each.instructions for each in stratum.nodes if each.pc in inside)
         self.share_of_cut_loops = min(work / stratum.thread_instructions, 1)
 
+    @property
+    def trips(self) -> float:
+        return max(self.cuttable_loops.values(), default=1.0)
+
+    def share_kept(self, keep: float) -> float:
+        """About what part of a block's work is left, with this fraction of the cut loops' trips."""
+        return 1 - self.share_of_cut_loops * (1 - min(keep + 1 / self.trips, 1))
+
     def wave(self, gpu: Gpu) -> Wave:
         shared = self.anatomy.kernel.shared_bytes + self.call.dynamic_shared_bytes
         registers = self.anatomy.profile.registers
@@ -126,6 +141,7 @@ class Specimen:
         cut = frozenset(self.cuttable_loops if trial.keep < 1 else ())
         changes = replace(self.draws, cut_loops=cut, sampled=trial.waves > 0)
         changes = replace(changes, spread=trial.spread, one_sm=trial.one_sm)
+        changes = replace(changes, staggered=trial.stagger > 0)
         if changes not in self._variants:
             self._variants[changes] = self.workshop.variant(self.call, self.stratum, changes)
         return self._variants[changes]
@@ -152,17 +168,25 @@ class Specimen:
 
     def run(self, trial: Trial) -> Run:
         variant = self.variant(trial)
-        run = self.workshop.run(self.call, variant, trial.keep)
+        stagger = round(trial.stagger * self.share_kept(trial.keep))
+        run = self.workshop.run(self.call, variant, trial.keep, stagger)
         if not trial.waves:
             return run
-        offsets = variant.knobs.get(STEP), variant.knobs.get(SMS)
+        offsets = map(variant.knobs.get, (STEP, SMS, SLEEPERS))
         return replace(run, sample=BlockSample(trial.waves, 0, trial.remainder, *offsets))
 
     def prepare(self, warmth: Warmth, first: bool) -> list[Step]:
         """What comes before a timed launch. Tables that it can't write are uploaded once."""
         steps: list[Step] = [each for each in self.uploads if first or each.table.written]
-        steps += cache_state.restore(self.sample, self.workshop.layout, warmth.dirty)
+        layout = self.workshop.layout
+        steps += cache_state.restore(self.history(warmth), layout, warmth.dirty)
+        steps += cache_state.reread(self.stratum, layout) if warmth.midway else []
         return steps + [self.workshop.repeat(each) for each in self.predecessors(warmth)]
+
+    def history(self, warmth: Warmth) -> Sample:
+        return (
+            cache_state.midway(self.sample, self.workshop.layout) if warmth.midway else self.sample
+        )
 
     def predecessors(self, warmth: Warmth) -> tuple[Call, ...]:
         return self.sample.predecessors[-warmth.predecessors :] if warmth.predecessors else ()

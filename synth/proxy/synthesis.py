@@ -9,7 +9,7 @@ from synth.gpus import Gpu
 from synth.profile.schema import Profile
 from synth.proxy import manifest, search
 from synth.proxy.cache_state import first_launch
-from synth.proxy.cuts import LENGTHS, sampled, trips_of
+from synth.proxy.cuts import LENGTHS, sampled
 from synth.proxy.emit import Header, RegisterCounter, emit
 from synth.proxy.manifest import Check, Manifest, Match, Method, Representative
 from synth.proxy.measuring import Laboratory
@@ -125,7 +125,7 @@ def synthesize_files(
 def _describe(part: Part, gpu: Gpu) -> Representative:
     specimen, cut = part.weighted.specimen, part.weighted.cut
     samples = [sampled(specimen, cut.trial(waves, 1), specimen.wave(gpu)) for waves in cut.waves]
-    total, trips = specimen.blocks, trips_of(specimen)
+    total, trips = specimen.blocks, specimen.trips
     steps = part.steps()
     return Representative(
         kernel=specimen.anatomy.kernel.name,
@@ -134,6 +134,7 @@ def _describe(part: Part, gpu: Gpu) -> Representative:
         original_blocks=total,
         blocks=tuple(each.blocks for each in samples),
         one_sm=cut.one_sm,
+        staggered=cut.stagger > 0,
         spread=cut.spread,
         original_trips=round(trips, 1) if specimen.cuttable_loops else None,
         trips=tuple(round(1 + (trips - 1) * keep, 1) for keep in cut.keeps if keep < 1),

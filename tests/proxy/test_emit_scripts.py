@@ -147,6 +147,7 @@ def mixed_script():
         replace(spaces, dynamic_shared_bytes=120),
         replace(chase, sample=BlockSample(1, 2, step_offset=16), factor=3.0),
         replace(chase, sample=BlockSample(2, 1, remainder=True, step_offset=16), factor=1 / 3),
+        replace(chase, sample=BlockSample(1, 2, sleepers_offset=16), factor=2.0),
     )
     return Script(12_288, steps)
 
@@ -219,6 +220,9 @@ def _launch(step, program, arena):
         grid, weight = (sampled.launched, 1, 1), weight * sampled.weight
         if sample.step_offset is not None:
             struct.pack_into("<I", params, sample.step_offset, sampled.step)
+        if sample.sleepers_offset is not None:
+            sleepers = sampled.launched - sampled.blocks
+            struct.pack_into("<I", params, sample.sleepers_offset, sleepers)
     shape = grid, step.block, bytes(params), step.registers, step.dynamic_shared_bytes
     return Launch(program, *shape), weight
 

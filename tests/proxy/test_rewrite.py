@@ -124,6 +124,12 @@ def test_one_sm_runs_in_rounds_the_blocks_that_it_would_be_dealt(grid):
     assert sampled == [whole[block] if block in dealt else 0 for block in range(2000)]
 
 
+@pytest.mark.parametrize("grid", [(2000, 1, 1), (25, 20, 4)])
+def test_sleepers_run_none_of_the_kernel_and_the_sample_keeps_its_ids(grid):
+    kernel = Rewritten(IDS, zeros(2000), grid=grid, block=1)
+    assert kernel.output(waves=2, stagger=500) == kernel.output(waves=2) != kernel.output()
+
+
 @pytest.mark.parametrize(
     ("leaving", "can"),
     [

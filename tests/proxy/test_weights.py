@@ -51,3 +51,10 @@ def test_a_cold_launch_does_not_stand_for_warm_ones_that_take_as_long():
     population = Population(launches, same, same, np.array([1000.0, 0]), cost=np.array([1, 2]))
     (choice,) = choose([population], allowed_error=100)
     assert choice.weights == {1: 21}
+
+
+def test_sleepers_add_a_wave_and_no_weight_unless_a_size_takes_the_whole_grid():
+    plain, staggered = BlockSample(1, 2), BlockSample(1, 2, sleepers_offset=0)
+    many, few = 9 * WAVE.blocks, 2 * WAVE.blocks
+    assert staggered.on(many, WAVE) == plain.on(many, WAVE)._replace(launched=2 * WAVE.blocks)
+    assert staggered.on(few, WAVE) == plain.on(few, WAVE)

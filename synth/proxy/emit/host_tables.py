@@ -92,7 +92,8 @@ class HostTables:
         shared_bytes = run.kernel.shared_bytes + run.dynamic_shared_bytes
         self.most_shared_bytes = max(self.most_shared_bytes, shared_bytes)
         sample = run.sample or BlockSample(0)
-        offsets = (-1 if at is None else at for at in (sample.step_offset, sample.one_sm_offset))
+        knobs = sample.step_offset, sample.one_sm_offset, sample.sleepers_offset
+        offsets = (-1 if at is None else at for at in knobs)
         row: tuple[_Field, ...] = (
             *(self.kernels.index(run.kernel), run.grid, run.block),
             *(run.kernel.shared_bytes, run.dynamic_shared_bytes),

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from synth.profile.schema import Dim3
-from synth.proxy.rewrite.editor import Editor
+from synth.proxy.rewrite.editor import Code, Editor
 from synth.proxy.script import STEP_SHIFT
-from synth.ptx.syntax import Imm, Instruction, Reg, Scalar, Special, instruction
+from synth.ptx.syntax import Imm, Instruction, Label, Reg, Scalar, Special, instruction
 
 STEP = "step"
 """The knob that spreads the blocks over the grid."""
+
+BLOCK_ID = Special("%ctaid.x")
 
 
 def sample_blocks(editor: Editor, grid: Dim3, spread: bool) -> None:
@@ -31,13 +33,28 @@ def sample_blocks(editor: Editor, grid: Dim3, spread: bool) -> None:
                 editor.body[pc] = replace(at, operands=operands)
 
 
+def as_block(statement: Instruction | Label, block: Reg) -> Instruction | Label:
+    """The statement of a sampled kernel, reading its block's id from a register instead."""
+    if isinstance(statement, Label):
+        return statement
+    operands = tuple(block if each == BLOCK_ID else each for each in statement.operands)
+    return replace(statement, operands=operands)
+
+
+def is_not_first_thread(code: Code) -> Reg:
+    x, y, z = (code.compute("mov.u32", Special(f"%tid.{axis}")) for axis in "xyz")
+    return code.compute(
+        "setp.ne.u32", code.compute("or.b32", code.compute("or.b32", x, y), z), 0, bits=1
+    )
+
+
 def _move(source: Scalar) -> Instruction:
     return instruction("mov.u32", Reg(""), source)
 
 
 def _ids(editor: Editor, grid: Dim3, spread: bool) -> dict[Scalar, Instruction]:
     code, total = editor.prologue, grid[0] * grid[1] * grid[2]
-    index = code.compute("mov.u32", Special("%ctaid.x"))
+    index = code.compute("mov.u32", BLOCK_ID)
     if spread and total >> 32 - STEP_SHIFT:
         wide = code.compute("mul.wide.u32", index, editor.knob(STEP), bits=64)
         index = code.compute("cvt.u32.u64", code.compute("shr.u64", wide, STEP_SHIFT, bits=64))

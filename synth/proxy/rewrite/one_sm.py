@@ -5,18 +5,16 @@ of their number leaves at once. Later waves would go to the idle SMs, so none is
 blocks that stay take the SM's further ones from a queue, in rounds, as their slots would.
 """
 
-from dataclasses import replace
-
+from synth.proxy.rewrite.blocks import BLOCK_ID, as_block, is_not_first_thread
 from synth.proxy.rewrite.editor import ADDED, Code, Editor
 from synth.ptx.kernel import Kernel, RegisterPool, assemble
-from synth.ptx.syntax import Address, Instruction, Label, Reg, Special, Sym, Variable, instruction
+from synth.ptx.syntax import Address, Instruction, Label, Reg, Sym, Variable, instruction
 
 SMS = "sms"
 """The first of three knobs in a row: the SMs, the blocks that one holds, and those that it runs."""
 QUEUE = "queue"
 """The knob that points to a word which counts the blocks that have ended, and wraps to zero."""
 
-_BLOCK_ID = Special("%ctaid.x")
 _ROUND, _NEXT, _TOLD, _END = "Round", "NextRound", "Told", "Idle"
 
 
@@ -37,13 +35,13 @@ class OneSm:
     def confine(self, kernel: Kernel, origins: list[int]) -> tuple[Kernel, list[int]]:
         registers = RegisterPool(kernel.registers)
         opening = Code(registers)
-        block = opening.compute("mov.u32", _BLOCK_ID)
+        block = opening.compute("mov.u32", BLOCK_ID)
         sm = opening.compute("rem.u32", block, opening.compute("ld.param.u32", self._sms))
         is_idle = opening.compute("setp.ne.u32", sm, 0, bits=1)
         opening.append(instruction("bra.uni", Sym(_END), guard=is_idle))
         body = kernel.statements()
         if self._queue:
-            follows = _is_not_first_thread(opening)
+            follows = is_not_first_thread(opening)
             body = [_in_a_round(each, block) for each in body]
             body += self._next_round(registers, self._queue, block, follows)
         statements = [*opening, Label(_ROUND), *body, Label(_END)]
@@ -79,17 +77,7 @@ class OneSm:
         ]
 
 
-def _is_not_first_thread(code: Code) -> Reg:
-    x, y, z = (code.compute("mov.u32", Special(f"%tid.{axis}")) for axis in "xyz")
-    return code.compute(
-        "setp.ne.u32", code.compute("or.b32", code.compute("or.b32", x, y), z), 0, bits=1
-    )
-
-
 def _in_a_round(statement: Instruction | Label, block: Reg) -> Instruction | Label:
-    if isinstance(statement, Label):
-        return statement
-    if statement.opcode in ("ret", "exit"):
+    if isinstance(statement, Instruction) and statement.opcode in ("ret", "exit"):
         return instruction("bra", Sym(_NEXT), guard=statement.guard)
-    operands = tuple(block if each == _BLOCK_ID else each for each in statement.operands)
-    return replace(statement, operands=operands)
+    return as_block(statement, block)

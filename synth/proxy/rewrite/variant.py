@@ -16,6 +16,7 @@ from synth.proxy.rewrite.editor import ADDED, Editor
 from synth.proxy.rewrite.fuel import limit_trips
 from synth.proxy.rewrite.guards import draw_guard
 from synth.proxy.rewrite.one_sm import OneSm
+from synth.proxy.rewrite.stagger import Stagger
 from synth.proxy.rewrite.trips import cut_trips
 from synth.ptx.flow import Loop
 from synth.ptx.kernel import Kernel
@@ -35,6 +36,7 @@ class Changes:
     sampled: bool = False
     spread: bool = False
     one_sm: bool = False
+    staggered: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,10 @@ def rewrite(
     if stratum:
         _draw(Draws(editor, call), anatomy, stratum, changes)
     one_sm = OneSm(editor, anatomy.can_run_in_rounds) if changes.one_sm else None
+    stagger = Stagger(editor) if changes.staggered else None
     kernel, origins, substituted = editor.finish(target)
+    if stagger:
+        kernel, origins = stagger.delay(kernel, origins)
     if one_sm:
         kernel, origins = one_sm.confine(kernel, origins)
     knobs = {name: kernel.symbols[each.name].offset for name, each in editor.knobs.items()}
