@@ -23,7 +23,7 @@ lazy from synth.report.proxy import scored_view, synthesized_view
 lazy from synth.workflow.results import Scored, Synthesized
 
 app = Typer(
-    help="Shrink a CUDA program into a miniature proxy with the same IPC, with no GPU.",
+    help="Shrink a CUDA or OpenCL program into a miniature proxy with the same IPC, with no GPU.",
     epilog="The first run compiles the emulator and the simulator, which can take a minute. Exit "
     "status: 0 done; 1 the input was refused or failed; 2 wrong usage; 3 a proxy was written, but "
     "it misses its error bound or is under 2x smaller.",
@@ -68,6 +68,9 @@ def shrink(
     match: o.Match = "estimate",
     all_sms: o.AllSms = False,
     max_error: o.MaxError = o.DEFAULT_MAX_ERROR,
+    kernels: o.Kernels = None,
+    launches: o.Launches = None,
+    skip: o.Skip = False,
     nvcc: o.Nvcc = None,
     includes: o.Includes = None,
     defines: o.Defines = None,
@@ -88,6 +91,9 @@ def shrink(
             speedup=speedup,
             match=match,
             all_sms=all_sms,
+            kernels=kernels,
+            launches=launches,
+            skip=skip,
             flags=o.nvcc_flags(includes, defines, flags),
             nvcc=nvcc,
             stdout=o.programs_output(json),
@@ -103,6 +109,8 @@ def profile(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The profile.")],
     gpu: o.Gpu = o.DEFAULT_GPU,
     settings: o.Settings = None,
+    kernels: o.Kernels = None,
+    launches: o.Launches = None,
     nvcc: o.Nvcc = None,
     includes: o.Includes = None,
     defines: o.Defines = None,
@@ -117,6 +125,8 @@ def profile(
             output,
             args=context.args,
             gpu=machine,
+            kernels=kernels,
+            launches=launches,
             flags=o.nvcc_flags(includes, defines, flags),
             nvcc=nvcc,
             stdout=o.programs_output(json),
@@ -200,13 +210,16 @@ def cc(
     gpu: o.Gpu = o.DEFAULT_GPU,
     settings: o.Settings = None,
     nvcc: o.Nvcc = None,
+    host: Annotated[
+        str | None, Option(metavar="COMPILER", help="Build an OpenCL host with this, such as g++.")
+    ] = None,
     json: o.Json = False,
 ) -> Outcome:
     """Run nvcc with the flags that make a program capturable.
 
-    Use it in a project's own build: make NVCC="synth cc"
+    Use it in a project's own build: make NVCC="synth cc", or for OpenCL make CC="synth cc"
     """
-    result = synth.cc(args, gpu=chosen_gpu(gpu, settings), nvcc=nvcc)
+    result = synth.cc(args, gpu=chosen_gpu(gpu, settings), nvcc=nvcc, host=host)
     o.programs_output(json).write(result.stdout)
     sys.stderr.write(result.stderr)
     return Outcome(result)

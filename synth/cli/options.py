@@ -68,7 +68,11 @@ def programs_output(json: bool) -> TextIO:
 
 
 Input = Annotated[
-    Path, Argument(metavar="INPUT", help="A .cu, .c or .cpp program with a main, or a built one.")
+    Path,
+    Argument(
+        metavar="INPUT",
+        help="A CUDA or OpenCL program, as .cu, .c, .cpp or built; or a launch file.",
+    ),
 ]
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The proxy's folder.")]
 Proxy = Annotated[Path, Argument(metavar="DIR", help="The proxy's folder.")]
@@ -101,21 +105,30 @@ MaxError = Annotated[
     float,
     Option(parser=error_bound, metavar="BOUND", help="The bound on IPC error: 0.02, or 2%."),
 ]
+Kernels = Annotated[
+    list[str] | None,
+    Option("--kernel", metavar="NAME", help="Only this kernel's launches. Repeatable."),
+]
+Launches = Annotated[
+    list[str] | None,
+    Option("--launch", metavar="N", help="Only these launches, from 1: 3,5-8,20-"),
+]
+Skip = Annotated[
+    bool, Option("--skip", help="Don't time the unchosen launches. Faster, but L2 is colder.")
+]
 Nvcc = Annotated[
     Path | None,
     Option("--nvcc", metavar="PATH", help="Another nvcc, from CUDA 11 to 13."),
 ]
 Includes = Annotated[
-    list[str] | None, Option("-I", metavar="DIR", help="A folder of headers, for nvcc.")
+    list[str] | None, Option("-I", metavar="DIR", help="A folder of headers, for the compiler.")
 ]
 Defines = Annotated[
-    list[str] | None, Option("-D", metavar="NAME[=VALUE]", help="A macro, for nvcc.")
+    list[str] | None, Option("-D", metavar="NAME[=VALUE]", help="A macro, for the compiler.")
 ]
 Flags = Annotated[
     list[str] | None,
-    Option(
-        "--flag", metavar="WORD", help="Any other nvcc argument, or another source. Repeatable."
-    ),
+    Option("--flag", metavar="WORD", help="Another compiler argument or source. Repeatable."),
 ]
 Json = Annotated[
     bool, Option("--json", help="Print one JSON object; all else goes to standard error.")

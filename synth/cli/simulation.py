@@ -22,17 +22,9 @@ def simulate(
     input: o.Input,
     gpu: o.Gpu = o.DEFAULT_GPU,
     settings: o.Settings = None,
-    kernels: Annotated[
-        list[str] | None,
-        Option("--kernel", metavar="NAME", help="Report only this kernel's launches. Repeatable."),
-    ] = None,
-    launches: Annotated[
-        list[str] | None,
-        Option("--launch", metavar="N", help="Report only these launches, from 1: 3,5-8,20-"),
-    ] = None,
-    skip: Annotated[
-        bool, Option("--skip", help="Don't time the earlier launches. Faster, but L2 is colder.")
-    ] = False,
+    kernels: o.Kernels = None,
+    launches: o.Launches = None,
+    skip: o.Skip = False,
     every_launch: Annotated[
         bool, Option("--every-launch", help="A row for every launch, not only the longest.")
     ] = False,
@@ -79,6 +71,9 @@ def score(
     logs: Annotated[
         Path | None, Option(metavar="DIR", help="Where GPGPU-Sim's logs are kept, if not DIR/logs.")
     ] = None,
+    kernels: o.Kernels = None,
+    launches: o.Launches = None,
+    skip: o.Skip = False,
     nvcc: o.Nvcc = None,
     includes: o.Includes = None,
     defines: o.Defines = None,
@@ -100,6 +95,9 @@ def score(
             gpgpusim=gpgpusim,
             original_log=original_log,
             logs=logs,
+            kernels=kernels,
+            launches=launches,
+            skip=skip,
             flags=o.nvcc_flags(includes, defines, flags),
             nvcc=nvcc,
             stdout=o.programs_output(json),

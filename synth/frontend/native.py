@@ -15,6 +15,7 @@ HOST_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".C")
 HEADERS_REMEDY = "apt install opencl-c-headers opencl-clhpp-headers"
 
 _HEADER = re.compile(r"\b(?:Open)?CL/(?:cl|cl2|opencl)\.h(?:pp)?\b")
+_GCC_OPTION = re.compile(r"nvcc fatal +: (Unknown option|Value .* is not defined|'.*': expected a)")
 _NOT_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--version", "-v"}
 _SEARCH_OPTIONS = ("-I", "-D", "-U", "-isystem", "-include")
 
@@ -25,7 +26,7 @@ def opencl_library() -> Path:
 
 def is_opencl_build(args: Sequence[str]) -> bool:
     """Whether a compiler's arguments have no CUDA source, and include or link OpenCL."""
-    if any(each.endswith(".cu") for each in args):
+    if _has_cuda(args):
         return False
     if "-lOpenCL" in args:
         return True
@@ -39,6 +40,15 @@ def is_opencl_build(args: Sequence[str]) -> bool:
         return False
     headers = run_tool(["g++", "-x", "c++", "-M", "-MG", *searches, *sources]).stdout
     return _HEADER.search(headers) is not None
+
+
+def is_meant_for_gcc(args: Sequence[str], nvcc_messages: str) -> bool:
+    """A Makefile that has us as its CC also gives us its plain files, with gcc's options."""
+    return not _has_cuda(args) and _GCC_OPTION.search(nvcc_messages) is not None
+
+
+def _has_cuda(args: Sequence[str]) -> bool:
+    return any(each == "cu" or each.endswith((".cu", "=cu")) for each in args)
 
 
 def host_cc(args: Sequence[str], compiler: str | None = None) -> Compilation:

@@ -1,23 +1,26 @@
-"""The engine that profiles every launch."""
+"""The engine that profiles launches."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from synth.emulator.device import Launch, Progress
+from synth.emulator.device import Executor, Launch, Progress
 from synth.emulator.program import Program
 from synth.jit import Array
 from synth.profile import counters as c
-from synth.profile.history import History, merged
+from synth.profile.history import History, Span, merged
 from synth.profile.naming import stable, stable_size
 from synth.profile.observer import observe
+from synth.profile.parameters import Parameters
 from synth.profile.reuse import new_stack
 from synth.profile.sampling import Arguments, Draft, Sampler, finish
 from synth.profile.schema import KernelProfile, Profile, Stratum
 from synth.profile.strata import Cluster, Strata
 from synth.profile.summary import Summary
 from synth.profile.watchlist import Watchlist
-from synth.ptx.opcodes import timing_class
+from synth.ptx.kernel import Kernel
+from synth.ptx.opcodes import Effect, effect, timing_class
+from synth.ptx.pointers import pointer_origins
 
 _SAMPLES = 2
 
@@ -30,10 +33,28 @@ class _Kernel:
         self.strata = Strata()
 
 
+class _Reach:
+    """The buffers that a kernel can touch, as far as its code and arguments tell."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._parameters = Parameters(kernel)
+        origins = pointer_origins(kernel).items()
+        stored = (each for pc, each in origins if effect(kernel.body[pc]) is not Effect.LOAD)
+        self._written = frozenset().union(*stored)
+
+    def spans(self, launch: Launch) -> list[Span]:
+        pointers = self._parameters.pointers(launch.params, launch.site.memory)
+        return merged(
+            Span(each.address, each.end, offset in self._written, each.size)
+            for offset, each in pointers.items()
+        )
+
+
 class Profiler:
     def __init__(self, progress: Progress | None = None) -> None:
         self._progress = progress
         self._kernels: dict[Program, _Kernel] = {}
+        self._passed: dict[Program, _Reach] = {}
         self._stack = new_stack()
         self._history: History[Arguments] = History()
         self._launches = 0
@@ -73,6 +94,13 @@ class Profiler:
         kernel.strata.add(counters, shape, self._launches, draft)
         history.launched(touched, arguments if sampler.repeatable else None)
         self._launches += 1
+
+    def pass_over(self, launch: Launch) -> None:
+        """Runs a launch unobserved. It is taken to leave all that its arguments name in cache."""
+        if launch.program not in self._passed:
+            self._passed[launch.program] = _Reach(launch.program.kernel)
+        self._history.launched(self._passed[launch.program].spans(launch), None)
+        Executor().launch(launch)
 
     def profile(
         self, program: str, arguments: Sequence[str], compiler: str, device: str

@@ -1,16 +1,19 @@
 """The calls that make a proxy: profile, synthesize and shrink.
 
-`input` is a `.cu`, `.c` or `.cpp` program, or a built one, and `args` are its own arguments.
-`flags` go to nvcc, and `nvcc` chooses another than the wheel's. The program prints to `stdout`,
+`input` is a `.cu`, `.c` or `.cpp` program or a built one, whose own arguments are `args`; or a
+launch file, a `KernelLaunch` or a list of those. `kernels` and `launches` choose a part of it.
+`flags` go to its compiler, and `nvcc` chooses another than the wheel's. It prints to `stdout`,
 a real file, which by default is ours. Failures raise a `SynthError` and leave earlier
 output whole.
 """
 
 import contextlib
+import functools
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
@@ -18,16 +21,17 @@ from synth.documents import write_whole
 from synth.frontend import Toolkit
 from synth.gpus import Gpu
 from synth.profile.file import load_profile, profile_text
-from synth.profile.profiler import Profiler
 from synth.profile.schema import Profile
 from synth.proxy.emit import register_counter
 from synth.proxy.manifest import Manifest, Match, Method
 from synth.proxy.synthesis import Settings, synthesize_files
-from synth.timing.simulator import Simulator
 from synth.workflow import options
+from synth.workflow.choice import Census, Choice, Indices
 from synth.workflow.comparison import compare, simulate_proxy
-from synth.workflow.options import StrPath
+from synth.workflow.kernel_names import is_named
+from synth.workflow.options import Input, StrPath
 from synth.workflow.original import Original
+from synth.workflow.parts import PartProfiler, Timer
 from synth.workflow.progress import OnProgress, stage
 from synth.workflow.results import Profiled, Scored, Simulated, Synthesized
 from synth.workflow.running import Finished, Invocation, replay, run_program
@@ -38,22 +42,25 @@ DEFAULT_MAX_ERROR = 0.02
 
 
 def profile(
-    input: StrPath,
+    input: Input,
     output: StrPath | None = None,
     *,
     args: Sequence[str] = (),
     gpu: StrPath | Gpu = DEFAULT_GPU,
+    kernels: str | Iterable[str] | None = None,
+    launches: Indices | None = None,
     flags: Sequence[str] = (),
     nvcc: StrPath | None = None,
     stdout: TextIO | None = None,
     on_progress: OnProgress | None = None,
 ) -> Profiled:
     """Runs the program on the emulator, and writes its profile to `output` if that is given."""
-    path = Path(output) if output else None
-    if path:
-        options.check_file(path, Path(input))
+    path, choice = Path(output) if output else None, Choice.of(kernels, launches)
     invocation = options.invocation(input, args, flags, nvcc, stdout)
-    with _profiled(invocation, options.machine(gpu), on_progress) as (made, finished):
+    if path:
+        options.check_file(path, invocation.input)
+    with _profiled(invocation, options.machine(gpu), choice, on_progress) as run:
+        made = run.profile
         if path:
             write_whole({path: profile_text(made)})
     return Profiled(
@@ -62,7 +69,7 @@ def profile(
         launches=made.launches,
         thread_instructions=made.thread_instructions,
         warp_instructions=made.warp_instructions,
-        notes=finished.notes,
+        notes=run.notes,
     )
 
 
@@ -101,7 +108,7 @@ def synthesize(
 
 
 def shrink(
-    input: StrPath,
+    input: Input,
     output: StrPath,
     *,
     args: Sequence[str] = (),
@@ -112,6 +119,9 @@ def shrink(
     speedup: float | None = None,
     match: Match = "estimate",
     all_sms: bool = False,
+    kernels: str | Iterable[str] | None = None,
+    launches: Indices | None = None,
+    skip: bool = False,
     flags: Sequence[str] = (),
     nvcc: StrPath | None = None,
     stdout: TextIO | None = None,
@@ -121,12 +131,15 @@ def shrink(
     settings = options.settings(method, max_error, trip_factor, speedup, match, all_sms)
     folder = Path(output)
     options.check_folder(folder)
+    choice = Choice.of(kernels, launches)
+    choice.check_skip(skip)
     machine, invocation = options.machine(gpu), options.invocation(input, args, flags, nvcc, stdout)
     with (
-        _profiled(invocation, machine, on_progress) as (made, finished),
-        _simulating(finished, machine, made.thread_instructions, on_progress) as original,
+        _profiled(invocation, machine, choice, on_progress) as run,
+        _simulating(run, machine, skip, on_progress) as original,
         tempfile.TemporaryDirectory(prefix="synth-") as scratch,
     ):
+        made = run.profile
         manifest, files = _proxy(made, machine, settings, invocation.toolkit, on_progress)
         source = Path(scratch, "proxy.cu")
         write_whole({source: files[source.name]})
@@ -138,15 +151,38 @@ def shrink(
     return scored
 
 
+@dataclass(frozen=True)
+class _Run:
+    profile: Profile
+    finished: Finished
+    census: Census
+    symbols: set[str]
+    """Those of the chosen kernels."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.finished.notes, *self.census.note(self.profile.launches))
+
+
 @contextlib.contextmanager
 def _profiled(
-    invocation: Invocation, gpu: Gpu, on_progress: OnProgress | None
-) -> Iterator[tuple[Profile, Finished]]:
-    profiler = Profiler(stage(on_progress, "Profiling"))
-    with run_program(invocation, gpu, profiler) as finished:
-        made = profiler.profile(finished.name, invocation.args, finished.compiler, gpu.name)
-        del profiler
-        yield made, finished
+    invocation: Invocation, gpu: Gpu, choice: Choice, on_progress: OnProgress | None
+) -> Iterator[_Run]:
+    @functools.cache
+    def is_named_exactly(symbol: str) -> bool:
+        return not choice.kernels or any(is_named(symbol, name) for name in choice.kernels)
+
+    engine = PartProfiler(choice, is_named_exactly, stage(on_progress, "Profiling"))
+    with run_program(invocation, gpu, engine) as finished:
+        symbols = choice.symbols(census := engine.census)
+        # What a part of a name means is known only at the end.
+        if not all(map(is_named_exactly, symbols)):
+            engine = PartProfiler(choice, symbols.__contains__, stage(on_progress, "Profiling"))
+            replay(finished.recording, gpu, engine, census.last_of(symbols))
+        name = choice.label(finished.name)
+        made = engine.profiler.profile(name, invocation.args, finished.compiler, gpu.name)
+        del engine
+        yield _Run(made, finished, census, symbols)
 
 
 def _proxy(
@@ -160,9 +196,11 @@ def _proxy(
 
 @contextlib.contextmanager
 def _simulating(
-    finished: Finished, gpu: Gpu, total: int, on_progress: OnProgress | None
+    run: _Run, gpu: Gpu, skip: bool, on_progress: OnProgress | None
 ) -> Iterator[Future[Simulated]]:
     """Simulates the original on another core, while the search goes on without it."""
+    choice = run.census.choice
+    total = None if choice and not skip else run.profile.thread_instructions
     advance, abandoned = stage(on_progress, "Simulating the original", total), threading.Event()
 
     def progress(instructions: int) -> None:
@@ -170,13 +208,16 @@ def _simulating(
             raise CancelledError
         advance(instructions)
 
-    def run() -> Simulated:
+    def simulate() -> Simulated:
         tally = Tally(Latency(gpu.launch_latency_cycles))
-        replay(finished.recording, gpu, Simulator(gpu, progress, tally.add))
-        return Simulated(**dict(tally.totals()), gpu=gpu.name, notes=finished.notes)
+        timer = Timer(
+            gpu, choice, run.symbols.__contains__, skip, lambda _, each: tally.add(each), progress
+        )
+        replay(run.finished.recording, gpu, timer, run.census.last_of(run.symbols))
+        return Simulated(**dict(tally.totals()), gpu=gpu.name, notes=(*run.notes, *timer.notes))
 
     with ThreadPoolExecutor(1) as pool:
         try:
-            yield pool.submit(run)
+            yield pool.submit(simulate)
         finally:
             abandoned.set()

@@ -1,6 +1,7 @@
 """The launches that a user chose, by kernel and by index."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ type Indices = int | str | Iterable[int | str]
 
 _OPEN_END = sys.maxsize
 _NAMED_KERNELS = 20
+_LABEL = re.compile(r" \[(--(?:kernel|launch) .*)\]$")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,34 @@ class Choice:
             raise UsageError("a kernel's name cannot be empty")
         parts = [launches] if isinstance(launches, int | str) else launches or ()
         return cls(names, tuple(_span(text) for each in parts for text in str(each).split(",")))
+
+    @classmethod
+    def of_label(cls, label: str) -> Self:
+        """The choice that a profile or a proxy was made with."""
+        found = _LABEL.search(label)
+        words = shlex.split(found[1]) if found else []
+        given = list(zip(words[::2], words[1::2], strict=False))
+        kernels = [value for option, value in given if option == "--kernel"]
+        return cls.of(kernels, [value for option, value in given if option == "--launch"])
+
+    def __bool__(self) -> bool:
+        return bool(self.kernels or self.spans)
+
+    @property
+    def ranges(self) -> list[str]:
+        return [_text(each) for each in self.spans]
+
+    def check_skip(self, skip: bool) -> None:
+        if skip and not self:
+            raise UsageError(
+                "nothing can be skipped unless launches are chosen, by kernel or by index"
+            )
+
+    def label(self, program: str) -> str:
+        """The name of this part of a program."""
+        words = [word for name in self.kernels for word in ("--kernel", name)]
+        words += ["--launch", ",".join(self.ranges)] if self.spans else []
+        return f"{program} [{shlex.join(words)}]" if words else program
 
     @property
     def last_index(self) -> int:
@@ -75,6 +105,14 @@ class Census:
     launches: int = 0
     kernels: dict[str, Launches] = field(default_factory=dict)
 
+    def last_of(self, symbols: Iterable[str]) -> int:
+        """The index of the last launch of these kernels that the spans hold."""
+        return max(self.kernels[each].last_in_spans for each in symbols)
+
+    def note(self, chosen: int) -> list[str]:
+        is_part = chosen < self.launches
+        return [f"The figures are of {chosen:,} of {self.launches:,} launches."] if is_part else []
+
     def count(self, symbol: str) -> int:
         """Gives the launch its index."""
         self.launches += 1
@@ -96,6 +134,12 @@ def _span(text: str) -> range:
     if last < first:
         raise UsageError(f"the range `{text}` ends before it starts")
     return range(first, last + 1)
+
+
+def _text(span: range) -> str:
+    if len(span) == 1:
+        return str(span.start)
+    return f"{span.start}-{'' if span.stop == _OPEN_END else span[-1]}"
 
 
 def _listed(kernels: Mapping[str, Launches]) -> str:

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from synth.errors import OutputError, UsageError
+from synth.errors import CaptureError, OutputError, UsageError
 from synth.frontend import Toolkit
+from synth.frontend.bare.description import KernelLaunch
 from synth.gpus import Gpu, load_gpu
 from synth.proxy.manifest import FILE_NAME, Match, Method
 from synth.proxy.synthesis import Settings
 from synth.workflow.running import Invocation
 
 type StrPath = str | os.PathLike[str]
+type Input = StrPath | KernelLaunch | Sequence[KernelLaunch]
 
 DEFAULT_GPU = "rtx2060"
 
@@ -23,13 +25,30 @@ def toolkit(nvcc: StrPath | None) -> Toolkit:
 
 
 def invocation(
-    input: StrPath,
+    input: Input,
     args: Sequence[str],
     flags: Sequence[str],
     nvcc: StrPath | None,
     stdout: TextIO | None,
 ) -> Invocation:
-    return Invocation(Path(input), tuple(map(str, args)), flags, toolkit(nvcc), stdout)
+    launches: tuple[KernelLaunch, ...] = ()
+    if isinstance(input, (str, os.PathLike)):
+        path = Path(input)
+        if path.suffix in (".cl", ".ptx"):
+            raise CaptureError(
+                f"{path} holds only kernels. Give a host program, or a launch file: TOML with "
+                "their `source`, `grid`, `block` and `args`"
+            )
+    else:
+        listed = input if isinstance(input, Sequence) else [input]
+        launches = tuple(each for each in listed if isinstance(each, KernelLaunch))
+        if not 0 < len(launches) == len(listed):
+            raise UsageError("the input is a path, a KernelLaunch or a list of those launches")
+        path = Path(launches[0].source)
+    made = Invocation(path, tuple(map(str, args)), flags, toolkit(nvcc), stdout, launches)
+    if made.args and not made.has_host:
+        raise UsageError("only a program takes arguments; a kernel's are the `args` of its launch")
+    return made
 
 
 def machine(gpu: StrPath | Gpu) -> Gpu:

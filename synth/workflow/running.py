@@ -11,7 +11,11 @@ from typing import TextIO
 from synth.emulator.device import Device, Engine
 from synth.errors import DeadlockError, KernelFault
 from synth.frontend import Recording, Toolkit, capture, prepare
+from synth.frontend.bare.description import KernelLaunch
+from synth.frontend.recording import Recorder
 from synth.gpus import Gpu
+lazy from synth.frontend.bare.file import LaunchFile
+lazy from synth.workflow.launching import perform
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,12 @@ class Invocation:
     flags: Sequence[str]
     toolkit: Toolkit
     stdout: TextIO | None
+    launches: tuple[KernelLaunch, ...] = ()
+    """In place of a program. `input` is then the first one's source."""
+
+    @property
+    def has_host(self) -> bool:
+        return not self.launches and self.input.suffix != ".toml"
 
 
 @dataclass(frozen=True)
@@ -38,12 +48,9 @@ def run_program(invocation: Invocation, gpu: Gpu, engine: Engine) -> Iterator[Fi
     """The recording lasts until the context ends."""
     with tempfile.TemporaryDirectory(prefix="synth-") as name:
         folder = Path(name)
-        (folder / "build").mkdir()
-        host = prepare(
-            invocation.input, gpu, invocation.toolkit, invocation.flags, folder / "build"
-        )
         recording, device = Recording(folder), Device(gpu, engine, output=invocation.stdout)
-        capture(host, invocation.args, device, recording, invocation.stdout)
+        run = _run_host if invocation.has_host else _run_launches
+        compiler = run(invocation, device, recording)
         strays = sorted(device.strays.values(), key=lambda each: each.launch)
         del device
         for launch in dict.fromkeys(each.launch for each in strays):
@@ -51,7 +58,25 @@ def run_program(invocation: Invocation, gpu: Gpu, engine: Engine) -> Iterator[Fi
                 first = next(each for each in strays if each.launch == launch)
                 raise KernelFault(f"{first.description}, and the results depend on it", -1)
         notes = tuple(f"{each.description}; no result depends on it" for each in strays)
-        yield Finished(host.name, host.compiler, recording, notes)
+        yield Finished(invocation.input.name, compiler, recording, notes)
+
+
+def _run_host(invocation: Invocation, device: Device, recording: Recording) -> str:
+    build = recording.path.with_name("build")
+    build.mkdir()
+    host = prepare(invocation.input, device.gpu, invocation.toolkit, invocation.flags, build)
+    capture(host, invocation.args, device, recording, invocation.stdout)
+    return host.compiler
+
+
+def _run_launches(invocation: Invocation, device: Device, recording: Recording) -> str:
+    file = None if invocation.launches else LaunchFile(invocation.input)
+    launches = file.launches if file else invocation.launches
+    with Recorder(device, recording) as recorder:
+        compiler = perform(launches, invocation.flags, recorder, invocation.toolkit)
+    if file:
+        file.save()
+    return compiler
 
 
 def replay(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from synth.errors import ToolError, UsageError
+from synth.errors import CompileError, ToolError, UsageError
 from synth.profile.file import load_profile
 from synth.profile.schema import KernelProfile, Profile
 from synth.proxy.manifest import Manifest, load_manifest
@@ -14,6 +14,7 @@ from synth.workflow.kernel_names import source_name as source_name
 from synth.workflow.results import Result
 lazy from synth import frontend
 lazy from synth.external.gpgpusim import GpgpuSim
+lazy from synth.frontend import native
 lazy from synth.gpus import Gpu, load_gpu
 lazy from synth.workflow.options import StrPath
 
@@ -95,12 +96,28 @@ def show(
 
 
 def cc(
-    args: Sequence[str], *, gpu: StrPath | Gpu | None = None, nvcc: StrPath | None = None
+    args: Sequence[str],
+    *,
+    gpu: StrPath | Gpu | None = None,
+    nvcc: StrPath | None = None,
+    host: str | None = None,
 ) -> Compiled:
-    """Runs nvcc on `args`, with the flags that make a program capturable."""
+    """Runs nvcc on `args`, with the flags that make a program capturable.
+
+    An OpenCL program goes to gcc, and anything goes to the compiler that `host` names.
+    """
     machine = gpu if gpu is None or isinstance(gpu, Gpu) else load_gpu(str(gpu))
     toolkit = frontend.Toolkit.find(Path(nvcc) if nvcc else None)
-    return Compiled.model_validate(frontend.cc(args, toolkit, machine), from_attributes=True)
+    if host or native.is_opencl_build(args):
+        built = native.host_cc(args, host)
+    else:
+        try:
+            built = frontend.cc(args, toolkit, machine)
+        except CompileError as error:
+            if not native.is_meant_for_gcc(args, str(error)):
+                raise
+            built = native.host_cc(args)
+    return Compiled.model_validate(built, from_attributes=True)
 
 
 def doctor(*, nvcc: StrPath | None = None) -> Diagnosed:

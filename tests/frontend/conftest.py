@@ -3,7 +3,9 @@ from pathlib import Path
 import pytest
 
 from synth.emulator.device import Device
+from synth.errors import ToolError
 from synth.frontend import Toolkit, capture, prepare
+from synth.frontend.clang import Clang
 from synth.gpus import load_gpu
 
 
@@ -34,3 +36,12 @@ def run(gpu, tmp_path):
         return (tmp_path / "stdout").read_text()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def clang(request):
+    """Skips a test where OpenCL kernels cannot be compiled, unless that is forbidden."""
+    try:
+        return Clang.find()
+    except ToolError as error:
+        (pytest.fail if request.config.getoption("--require-opencl") else pytest.skip)(str(error))

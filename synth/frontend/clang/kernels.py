@@ -17,6 +17,7 @@ from synth.frontend.toolkit import Toolkit
 from synth.gpus import blocks_per_sm
 from synth.gpus.machine import WARP_SIZE
 lazy from synth.emulator.device import Launch
+lazy from synth.ptx.kernel import Kernel
 
 type Dim3 = tuple[int, int, int]
 
@@ -68,20 +69,16 @@ class DeviceKernel:
 
     def launch(self, values: Sequence[bytes], ndrange: NdRange) -> None:
         """A buffer's value is its address, and that of a `__local` pointer is its size."""
-        code, block = self.program.kernel, self._block(ndrange)
-        size, offset = _padded(ndrange.size, 1), _padded(ndrange.offset, 0)
+        block = self._block(ndrange)
+        size, offset = padded(ndrange.size, 1), padded(ndrange.offset, 0)
         if any(start + count > 2**32 for start, count in zip(offset, size, strict=True)):
             raise UnsupportedError(f"kernel {self._name}: global ids must be below 2^32")
         passed, local_bytes = self.placed(values)
         passed.append(struct.pack("<4I", *offset, len(ndrange.size)))
-        params = bytearray(code.param_bytes)
-        for param, value in zip(code.params, passed, strict=False):
-            params[param.offset : param.offset + param.size] = value
-        grid = _padded([count // items for count, items in zip(size, block, strict=True)], 1)
+        params = parameter_block(self.program.kernel, passed)
+        grid = padded([count // items for count, items in zip(size, block, strict=True)], 1)
         registers = self._fitting_registers(math.prod(block))
-        self._device.launch(
-            Launch(self.program, grid, block, bytes(params), registers, local_bytes)
-        )
+        self._device.launch(Launch(self.program, grid, block, params, registers, local_bytes))
 
     def placed(self, values: Sequence[bytes]) -> tuple[list[bytes], int]:
         """The values with an offset for each `__local` size, and the bytes that those take."""
@@ -95,8 +92,8 @@ class DeviceKernel:
         return passed, end
 
     def _block(self, ndrange: NdRange) -> Dim3:
-        size, required = _padded(ndrange.size, 1), self.signature.required_block
-        block = _padded(ndrange.group or required or self._chosen_group(size), 1)
+        size, required = padded(ndrange.size, 1), self.signature.required_block
+        block = padded(ndrange.group or required or self._chosen_group(size), 1)
         problem = None
         if required and block != required:
             problem = f"its work-group size is {block}, and it requires {required}"
@@ -150,6 +147,14 @@ class Loader:
         return self._by_text[key]
 
 
-def _padded(numbers: Sequence[int], default: int) -> Dim3:
+def parameter_block(kernel: Kernel, values: Sequence[bytes]) -> bytes:
+    """Values beyond the kernel's parameters are left out."""
+    block = bytearray(kernel.param_bytes)
+    for param, value in zip(kernel.params, values, strict=False):
+        block[param.offset : param.offset + param.size] = value
+    return bytes(block)
+
+
+def padded(numbers: Sequence[int], default: int) -> Dim3:
     x, y, z, *_ = *numbers, default, default, default
     return x, y, z

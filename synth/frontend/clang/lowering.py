@@ -35,6 +35,8 @@ def lower(ptx: str, signature: Signature) -> str:
     """A module of this kernel alone, so that what another kernel needs cannot stop it."""
     text = _ENTRY.sub(lambda each: _entry(each, signature), ptx)
     text = re.sub(r"^(\.target \w+).*", r"\1", text, flags=re.MULTILINE)
+    # clang puts the labels of its line table anywhere, even inside a call.
+    text = re.sub(r"^\$L__(tmp|func_begin|func_end)\d+:$", "", text, flags=re.MULTILINE)
     for declarations in (_PROTOTYPE, _VARIABLE):
         text = _without_unused(declarations, text)
     if any(each[1] == "printf" for each in _PROTOTYPE.finditer(text)):

@@ -1,0 +1,1 @@
+"""Kernels with no host program: their launches, from Python or from a launch file."""
