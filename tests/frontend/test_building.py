@@ -77,14 +77,6 @@ def test_thrust_does_not_take_our_markers_for_the_whole_of_nvtx(toolkit):
     assert "for_each" in preprocessed and "nvtxDomainHandle_t" not in preprocessed
 
 
-def test_a_variable_from_another_file_is_refused(gpu, toolkit, run, tmp_path):
-    written("other.cu", "__device__ int table[3];")
-    text = "extern __device__ int table[3];" + SMALLEST.replace("{}", "{ table[1] = 1; }")
-    host = prepare(written("main.cu", text), gpu, toolkit, ["-rdc=true", "other.cu"], tmp_path)
-    with pytest.raises(UnsupportedError, match="variable table is defined in another file"):
-        run(host)
-
-
 def test_a_library_of_sass_is_refused_when_it_is_called(gpu, toolkit, run, tmp_path):
     written("mock.c", "void cublasCreate_v2(void) {}")
     subprocess.run(["gcc", "-shared", "mock.c", "-o", "libcublas.so"], check=True)

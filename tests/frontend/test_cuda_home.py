@@ -21,7 +21,7 @@ int main(void) {
 MAKEFILE = """
 app: main.c kernel.cu
 \t$(CUDA)/bin/nvcc -arch sm_20 -I$(CUDA)/include -c kernel.cu
-\tgcc -I$(CUDA)/include main.c kernel.o -L$(CUDA)/lib64 -lcudart -lcuda -lstdc++ -o app
+\tgcc -I$(CUDA)/include main.c kernel.o -L$(CUDA)/lib64 -lcudart -lcuda -o app
 """
 
 

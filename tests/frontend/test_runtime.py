@@ -50,7 +50,7 @@ def test_properties_describe_the_gpu_and_include_the_dropped_ones(calls, run, gp
         ("backwards", AddressError, "destination .* is device memory, but its kind says host"),
         ("null", AddressError, "cudaMemcpy: cannot write host memory at 0x0"),
         ("symbol_overrun", AddressError, "overrun table, which has 16"),
-        ("symbol_name", AddressError, "not its address or its name"),
+        ("symbol_address", AddressError, "the variable itself, not its address"),
     ],
 )
 def test_a_bad_call_names_its_cause(calls, run, case, error, message):

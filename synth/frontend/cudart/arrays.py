@@ -2,7 +2,7 @@
 
 import struct
 
-from synth.errors import AddressError
+from synth.errors import AddressError, UnsupportedError
 from synth.frontend.cudart.calls import CInt, Failure, serves
 from synth.frontend.cudart.copies import copy_rows
 from synth.frontend.cudart.memory import allocate_rows, free
@@ -139,3 +139,11 @@ def _plane(runtime: Runtime, side: tuple[int, ...], plane: int) -> tuple[int, in
         array = _array(runtime, handle)
         pointer, pitch, rows, x = handle, array.row_bytes, array.rows, x * array.texel_bytes
     return pointer + ((z + plane) * rows + y) * pitch + x, pitch
+
+
+@serves("cudaBindTexture", "cudaBindTexture2D", "cudaBindTextureToArray")
+def _refuse_real_texture(_runtime: Runtime) -> None:
+    raise UnsupportedError(
+        "the texture references of CUDA 11 are not supported; build the program with `synth cc` "
+        "and its default nvcc, which makes them loads"
+    )

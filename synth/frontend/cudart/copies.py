@@ -101,11 +101,11 @@ def _copy_from_symbol(
 
 
 def _within_symbol(runtime: Runtime, symbol: int, offset: int, size: int) -> int:
-    variable = runtime.variables.get(symbol)
+    variable = runtime.variable(symbol)
     if variable is None:
         raise AddressError(
             f"{symbol:#x} is not a __device__ or __constant__ variable; "
-            "pass the variable itself, not its address or its name"
+            "pass the variable itself, not its address"
         )
     if offset + size > variable.size:
         raise AddressError(

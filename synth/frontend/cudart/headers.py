@@ -61,13 +61,12 @@ def cuda_home(toolkit: Toolkit, capability: tuple[int, int]) -> Path:
     files["bin/nvcc"] = render("runtime/nvcc.sh.j2", command=shlex.join(command))
     # An empty linker script: old Makefiles name the driver whether or not they call it.
     files["lib64/libcuda.so"] = "/* */\n"
+    if runtime := min(root.glob("lib*/libcudart.so*"), default=None):
+        files["lib64/libcudart.so"] = render("runtime/libcudart.ld.j2", runtime=runtime)
 
     def link(folder: Path) -> None:
         (folder / "bin" / "nvcc").chmod(0o755)
         (folder / "lib").symlink_to("lib64")
-        runtime = min(root.glob("lib*/libcudart.so*"), default=None)
-        if runtime:
-            (folder / "lib64" / "libcudart.so").symlink_to(runtime)
         for header in root.glob("include/*"):
             if not (folder / "include" / header.name).exists():
                 (folder / "include" / header.name).symlink_to(header)

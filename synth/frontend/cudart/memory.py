@@ -94,9 +94,10 @@ def _pointer_attributes(runtime: Runtime, result: int, address: int) -> None:
 
 
 def _variable(runtime: Runtime, symbol: int) -> Variable:
-    if symbol not in runtime.variables:
+    variable = runtime.variable(symbol)
+    if variable is None:
         raise Failure(Status.cudaErrorInvalidSymbol)
-    return runtime.variables[symbol]
+    return variable
 
 
 @serves("cudaGetSymbolAddress")

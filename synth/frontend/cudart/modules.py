@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from synth.errors import CaptureError, UnsupportedError
+from synth.frontend.cudart.linking import linked
 from synth.frontend.fatbin import EmbeddedPtx, extract_ptx
 from synth.frontend.recording import Recorder
 from synth.frontend.registers import kernel_registers
@@ -37,7 +38,7 @@ class Unit:
 
     @functools.cached_property
     def _ptx(self) -> list[EmbeddedPtx]:
-        return [ptx for fatbin in self.fatbins if (ptx := extract_ptx(fatbin))]
+        return linked([ptx for fatbin in self.fatbins if (ptx := extract_ptx(fatbin))])
 
     def defining(self, name: str) -> EmbeddedPtx:
         definition = re.compile(
@@ -66,8 +67,8 @@ class Unit:
         if ptx not in self.loaded:
             if outside := _OUTSIDE_VARIABLE.search(ptx.text):
                 raise UnsupportedError(
-                    f"the device variable {outside[1]} is defined in another file, "
-                    "and device code is not linked across files"
+                    f"the device variable {outside[1]} is defined in a file that holds no PTX; "
+                    "build that with `synth cc` too"
                 )
             self.loaded[ptx] = device.load(self.text(ptx))
         return self.loaded[ptx]

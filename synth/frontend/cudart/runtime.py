@@ -4,6 +4,7 @@ import enum
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from synth.errors import AddressError
 from synth.frontend.channel import Channel
 from synth.frontend.cudart.mirrors import Mirrors
 from synth.frontend.cudart.modules import Kernel, Unit, Variable
@@ -99,6 +100,16 @@ class Runtime:
         address = self.device.allocate(size)
         self.allocations[address] = size
         return address
+
+    def variable(self, symbol: int) -> Variable | None:
+        """Given the variable itself or, as before CUDA 5, its name."""
+        if symbol in self.variables:
+            return self.variables[symbol]
+        try:
+            name = self.host.string(symbol)
+        except AddressError, UnicodeDecodeError:
+            return None
+        return next((each for each in self.variables.values() if each.name == name), None)
 
     def is_pinned(self, address: int) -> bool:
         ranges = (self.pinned | self.registered).items()

@@ -120,6 +120,8 @@ void symbols() {
     count<<<1, 1>>>();
     OK(cudaMemcpyFromSymbol(&value, counter, sizeof value));
     CHECK(value == 8);
+    OK(cudaMemcpyFromSymbol(&value, "table", sizeof value, sizeof value));
+    CHECK(value == 2);
 }
 
 void streams() {
@@ -321,6 +323,6 @@ int main(int, char **argv) {
     CASE("backwards", cudaMemcpy(zeroed<char>(8), buffer, 8, cudaMemcpyDeviceToHost));
     CASE("null", cudaMemcpy(NULL, zeroed<char>(8), 8, cudaMemcpyDeviceToHost));
     CASE("symbol_overrun", cudaMemcpyToSymbol(table, buffer, 64));
-    CASE("symbol_name", cudaMemcpyToSymbol("table", buffer, 4));
+    CASE("symbol_address", cudaMemcpyToSymbol(zeroed<int>(1), buffer, 4));
     nothing<<<1, 1>>>();
 }
