@@ -47,7 +47,7 @@ class Trial:
         self.ipc = self.instructions / reference.cycles
 
     def shrunk(self, method: Method, folder: Path) -> Row:
-        started = _cpu_seconds()
+        started, toolkit = _cpu_seconds(), self.simulator.toolkit
         with contextlib.chdir(self.options.programs or "."), Path(os.devnull).open("w") as nowhere:
             scored = synth.shrink(
                 self.program,
@@ -55,7 +55,8 @@ class Trial:
                 args=self.reference.args,
                 gpu=self.reference.gpu,
                 method=method,
-                nvcc=self.simulator.toolkit.nvcc,
+                keep_data=self.options.keep_data,
+                nvcc=toolkit.nvcc if self.reference.nvcc.startswith(str(toolkit.major)) else None,
                 stdout=nowhere,
             )
         row = {
@@ -121,6 +122,7 @@ def main() -> None:
     parser.add_argument("--csv", type=Path, required=True)
     parser.add_argument("--methods", type=str.split, default=["all", "loops", "early"])
     parser.add_argument("--most-instructions", type=float, default=2e9, help="of a judged proxy")
+    parser.add_argument("--keep-data", action="store_true")
     parser.add_argument("--keep", type=Path, help="a folder for the proxies and their logs")
     options, rows = parser.parse_args(), []
     for reference in read_references():

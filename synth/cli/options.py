@@ -101,6 +101,14 @@ AllSms = Annotated[
     bool,
     Option("--all-sms", help="Never let one SM stand for all, as when blocks are scheduled anew."),
 ]
+Target = Annotated[
+    Literal["stock", "native"],
+    Option(help="Replace the opcodes that stock GPGPU-Sim lacks, or keep them (native)."),
+]
+KeepData = Annotated[
+    bool,
+    Option("--keep-data", help="Keep the program's own data, where it steers a kernel."),
+]
 MaxError = Annotated[
     float,
     Option(parser=error_bound, metavar="BOUND", help="The bound on IPC error: 0.02, or 2%."),

@@ -41,8 +41,8 @@ class Excerpt:
         return Excerpt(self.starts[inside], self.windows[inside]) if inside.any() else None
 
 
-def excerpt(memory: Memory, low: int, high: int) -> Excerpt:
-    if high - low <= _WINDOWS * _WINDOW_BYTES:
+def excerpt(memory: Memory, low: int, high: int, whole: bool = False) -> Excerpt:
+    if whole or high - low <= _WINDOWS * _WINDOW_BYTES:
         return Excerpt(np.array([low]), memory.bytes[None, low:high].copy())
     starts = low + np.linspace(0, high - low - _WINDOW_BYTES, _WINDOWS).astype(np.int64) // 8 * 8
     windows = np.lib.stride_tricks.sliding_window_view(memory.bytes[:high], _WINDOW_BYTES)

@@ -13,7 +13,14 @@ from synth.profile.naming import stable, stable_size
 from synth.profile.observer import observe
 from synth.profile.parameters import Parameters
 from synth.profile.reuse import new_stack
-from synth.profile.sampling import Arguments, Draft, Sampler, finish
+from synth.profile.sampling import (
+    MOST_KEPT_BYTES,
+    Arguments,
+    Draft,
+    Sampler,
+    finish,
+    too_much_to_keep,
+)
 from synth.profile.schema import KernelProfile, Profile, Stratum
 from synth.profile.strata import Cluster, Strata
 from synth.profile.summary import Summary
@@ -26,10 +33,10 @@ _SAMPLES = 2
 
 
 class _Kernel:
-    def __init__(self, number: int, launch: Launch) -> None:
+    def __init__(self, number: int, launch: Launch, keep_data: bool) -> None:
         self.program, self.registers = launch.program, launch.registers
         self.watchlist = Watchlist(launch.program)
-        self.sampler = Sampler(number, launch.program, self.watchlist)
+        self.sampler = Sampler(number, launch.program, self.watchlist, keep_data)
         self.strata = Strata()
 
 
@@ -51,8 +58,8 @@ class _Reach:
 
 
 class Profiler:
-    def __init__(self, progress: Progress | None = None) -> None:
-        self._progress = progress
+    def __init__(self, progress: Progress | None = None, keep_data: bool = False) -> None:
+        self._progress, self._keep_data = progress, keep_data
         self._kernels: dict[Program, _Kernel] = {}
         self._passed: dict[Program, _Reach] = {}
         self._stack = new_stack()
@@ -65,7 +72,7 @@ class Profiler:
 
     def launch(self, launch: Launch) -> None:
         if launch.program not in self._kernels:
-            self._kernels[launch.program] = _Kernel(len(self._kernels), launch)
+            self._kernels[launch.program] = _Kernel(len(self._kernels), launch, self._keep_data)
         kernel, memory, history = self._kernels[launch.program], launch.site.memory, self._history
         sampler = kernel.sampler
         pointers = sampler.pointers(launch)
@@ -105,13 +112,17 @@ class Profiler:
     def profile(
         self, program: str, arguments: Sequence[str], compiler: str, device: str
     ) -> Profile:
-        return Profile(
+        made = Profile(
             program=program,
             arguments=tuple(arguments),
             compiler=compiler,
             device=device,
             kernels=tuple(map(self._describe, self._kernels.values())),
         )
+        tables = (t for k in made.kernels for each in k.strata for t in each.samples[0].tables)
+        if (kept := sum(each.size for each in tables if each.contents)) > MOST_KEPT_BYTES:
+            raise too_much_to_keep(program, kept)
+        return made
 
     def _describe(self, kernel: _Kernel) -> KernelProfile:
         code, clusters = kernel.program.kernel, kernel.strata.clusters
@@ -137,6 +148,8 @@ class Profiler:
     def _stratum(self, program: Program, cluster: Cluster) -> Stratum:
         summary = Summary(program, cluster.counters)
         samplers = [each.sampler for each in self._kernels.values()]
+        typical, *rest = cluster.typical_first()[:_SAMPLES]
+        others = (finish(each, samplers, keep_data=False) for each in rest)
         return Stratum(
             launches=cluster.launches,
             blocks=int(cluster.counters.work[:, c.BLOCKS].sum()),
@@ -148,5 +161,5 @@ class Profiler:
             loops=summary.loops(),
             accesses=summary.accesses(),
             block_work=summary.block_work(),
-            samples=tuple(finish(each, samplers) for each in cluster.typical_first()[:_SAMPLES]),
+            samples=(finish(typical, samplers, self._keep_data), *others),
         )

@@ -10,6 +10,7 @@ from synth.emulator.coalescing import SECTOR_BYTES
 from synth.emulator.device import Launch
 from synth.emulator.memory import Allocation, Memory
 from synth.emulator.program import Program
+from synth.errors import UnsupportedError
 from synth.jit import Array
 from synth.profile import counters as c
 from synth.profile.counters import Counters
@@ -18,12 +19,20 @@ from synth.profile.history import Span, merged
 from synth.profile.naming import stable, stable_size
 from synth.profile.parameters import Parameters, word
 from synth.profile.reuse import sampled_in_launch
-from synth.profile.schema import Buffer, Call, Pointer, Range, Sample
+from synth.profile.schema import Buffer, Call, Pointer, Range, Sample, Table
 from synth.profile.watchlist import Watchlist, address_is_steered
 from synth.ptx.opcodes import Effect, effect
 from synth.ptx.types import U64, Type
 
+MOST_KEPT_BYTES = 32 << 20
 _WORTH_LEAVING_OUT = 1 << 20
+
+
+def too_much_to_keep(what: str, size: int) -> UnsupportedError:
+    return UnsupportedError(
+        f"{what} is steered by {size / 2**20:,.0f} MiB of data, and at most "
+        f"{MOST_KEPT_BYTES >> 20} MiB can be kept. Choose a part of the program, or a smaller input"
+    )
 
 
 class Arguments(NamedTuple):
@@ -59,8 +68,10 @@ class Draft:
 class Sampler:
     """Describes the launches of one kernel."""
 
-    def __init__(self, number: int, program: Program, watchlist: Watchlist) -> None:
-        self.number, self.program = number, program
+    def __init__(
+        self, number: int, program: Program, watchlist: Watchlist, keep_data: bool
+    ) -> None:
+        self.number, self.program, self.keep_data = number, program, keep_data
         body, flow = program.kernel.body, program.dataflow
         self.pcs: list[int] = watchlist.sites.tolist()
         self.writes = [effect(body[pc]) is not Effect.LOAD for pc in self.pcs]
@@ -83,7 +94,10 @@ class Sampler:
             return {}
         memory = launch.site.memory
         reachable = {*pointers.values(), *self.variables}
-        return {each.address: excerpt(memory, each.address, each.end) for each in reachable}
+        return {
+            each.address: excerpt(memory, each.address, each.end, self.keep_data)
+            for each in reachable
+        }
 
     def spans(
         self, memory: Memory, counters: Counters, stack: Array
@@ -130,12 +144,14 @@ class Sampler:
             # An access that reaches two allocations may pass over one smaller than itself.
             if 8 * (span.high - span.low) < narrowest.bits:
                 continue
+            if self.keep_data and span.high - span.low > MOST_KEPT_BYTES:
+                raise too_much_to_keep(f"kernel {self.program.kernel.name}", span.high - span.low)
             uniform = not counters.accesses[sites, c.VARIES_IN_WARP].any()
             written = any(each.low < span.high and span.low < each.high for each in stored)
             allocation = memory.find(span.low)
             earlier = before.get(allocation.address) if allocation and written else None
             contents = earlier and earlier.within(span.low, span.high)
-            contents = contents or excerpt(memory, span.low, span.high)
+            contents = contents or excerpt(memory, span.low, span.high, self.keep_data)
             span, record = span._replace(written=written), _record_bytes(counters, sites)
             sources.append(_Source(contents, span, narrowest, uniform, record))
         return sources
@@ -159,17 +175,25 @@ def _overlapping(memory: Memory, low: int, high: int) -> list[Allocation]:
     return allocations[first : bisect.bisect_left(allocations, high, key=lambda a: a.address)]
 
 
-def finish(draft: Draft, samplers: list[Sampler]) -> Sample:
+def finish(draft: Draft, samplers: list[Sampler], keep_data: bool) -> Sample:
     buffers = draft.arguments.touched
     return Sample(
         index=draft.index,
         call=_call(draft.arguments, samplers),
-        tables=tuple(fit_table(*source, buffers) for source in draft.sources),
+        tables=tuple(_table(source, buffers, keep_data) for source in draft.sources),
         steered_ranges=draft.steered_ranges,
         touched=_ranges(draft.touched),
         inherited=tuple(map(_ranges, draft.inherited)),
         predecessors=tuple(_call(each, samplers) for each in draft.predecessors),
     )
+
+
+def _table(source: _Source, buffers: list[Allocation], keep_data: bool) -> Table:
+    table = fit_table(*source, buffers)
+    if not keep_data:
+        return table
+    contents = source.excerpt.windows[0, : table.size].tobytes().hex()
+    return table.model_copy(update={"contents": contents})
 
 
 def _ranges(spans: list[Span] | tuple[Span, ...]) -> tuple[Range, ...]:

@@ -20,6 +20,7 @@ type DeviceAddress = Annotated[int, Field(ge=0, lt=2**40)]
 type Work = Annotated[float, Field(ge=0, lt=2**63)]
 type Dim3 = tuple[Positive, Positive, Positive]
 type Word = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+type Hexadecimal = Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]
 type Chance = Annotated[int, Field(ge=0, le=2**32)]
 """A probability, in units of 2^-32."""
 
@@ -141,7 +142,7 @@ class Stretch(Part):
 
 
 class Table(Part):
-    """Memory from which a launch read values that steer it, described and not copied."""
+    """Memory from which a launch read values that steer it, described by statistics."""
 
     address: DeviceAddress
     size: Positive
@@ -151,6 +152,14 @@ class Table(Part):
     written: bool
     stretches: Annotated[tuple[Stretch, ...], Field(min_length=1)]
     """Consecutive parts, which differ in their statistics. The last record may be cut short."""
+    contents: Hexadecimal | None = Field(default=None, exclude_if=lambda text: text is None)
+    """The real bytes, only if the user asked to keep them."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.contents is not None and len(self.contents) != 2 * self.size:
+            raise ValueError("a table's contents are not of its size")
+        return self
 
 
 class Buffer(Part):
@@ -173,7 +182,7 @@ class Call(Part):
     grid: Dim3
     block: Dim3
     dynamic_shared_bytes: Annotated[int, Field(ge=0, lt=2**24)]
-    params: Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]
+    params: Hexadecimal
     """In hexadecimal, with zeros in place of the pointers and of bytes that are never read."""
     pointers: tuple[Pointer, ...]
     buffers: tuple[Buffer, ...]

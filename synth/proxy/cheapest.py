@@ -18,6 +18,7 @@ FLOOR = 1e7
 
 _PANEL_SLACK = 2.5
 _NEAR_ENOUGH = 4 / 3
+_BETTER_THAN_NO_CUT = 2
 _INTOLERABLE = 2.5
 
 
@@ -52,7 +53,8 @@ class CutSearch:
         stop = self._laboratory.spent + allowance.effort
         saves = reference.instructions <= allowance.instructions
         best, best_price = reference, reference.cost if saves else math.inf
-        nearest, least_miss, near_enough = reference, math.inf, _NEAR_ENOUGH * allowance.bound
+        nearest, least_miss = reference, math.inf
+        near_enough = allowance.bound * (_NEAR_ENOUGH if saves else _BETTER_THAN_NO_CUT)
         for likely_cost, cut in candidates:
             if likely_cost >= min(best_price, reference.cost):
                 break

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from synth.documents import dump_document, load_document
 from synth.profile.schema import Count, Part
+from synth.ptx.portable import Target
 
 VERSION = 1
 FILE_NAME = "manifest.json"
@@ -37,6 +38,8 @@ class Representative(Part):
     """The mean trips of the longest cut loop, in each size that is run."""
     warm_up_launches: Count
     tables: Count
+    kept_bytes: Count = 0
+    """How much of those is the program's own data."""
     drawn_branches: Count
     drawn_loops: Count
     drawn_addresses: Count
@@ -62,6 +65,7 @@ class Manifest(Part):
     max_error: float
     match: Match = "estimate"
     """Which IPC the bound is on: the weighted estimate, or the proxy's own."""
+    target: Target = "stock"
     speedup: float | None = None
     """The reduction that was asked for."""
     original_launches: Count
@@ -78,6 +82,8 @@ class Manifest(Part):
     representatives: tuple[Representative, ...]
     substitutions: dict[str, dict[str, Count]]
     """By kernel, the instructions that stock GPGPU-Sim lacks, and how many were replaced."""
+    opencl_substitutions: dict[str, dict[str, Count]] = Field(default_factory=dict)
+    """Likewise, those that only `proxy.cl` replaces."""
 
     @property
     def instruction_reduction(self) -> float:

@@ -16,6 +16,7 @@ from synth.proxy.rewrite.one_sm import QUEUE, SMS
 from synth.proxy.rewrite.stagger import NAP, SLEEPERS, nap
 from synth.proxy.rewrite.trips import DROP
 from synth.proxy.script import BlockSample, Place, Run, Step, Upload, Wave
+from synth.ptx.portable import Target
 
 _SECTOR_EFFORT = 50
 
@@ -52,8 +53,8 @@ class Trial:
 class Workshop:
     """What all the specimens of one profile share."""
 
-    def __init__(self, profile: Profile, gpu: Gpu) -> None:
-        self.profile, self.gpu = profile, gpu
+    def __init__(self, profile: Profile, gpu: Gpu, target: Target = "stock") -> None:
+        self.profile, self.gpu, self._target = profile, gpu, target
         # Twice the capacity displaces all else, whatever the replacement policy.
         self.layout = Layout(profile, 2 * gpu.l2.size)
         self.anatomies = [Anatomy(each) for each in profile.kernels]
@@ -62,7 +63,7 @@ class Workshop:
 
     def variant(self, call: Call, stratum: Stratum | None, changes: Changes) -> Variant:
         """Rewritings that come out the same are one kernel."""
-        made = rewrite(self.anatomies[call.kernel], call, stratum, changes)
+        made = rewrite(self.anatomies[call.kernel], call, stratum, changes, self._target)
         text = made.kernel.as_module() + repr(made.knobs)
         return self._variants.setdefault((call.kernel, text), made)
 
@@ -112,8 +113,10 @@ class Specimen:
         self.effort = 1 + _SECTOR_EFFORT * sectors / stratum.thread_instructions
         """What simulating one of its instructions takes, where one that only computes takes 1."""
         self._variants: dict[Changes, Variant] = {}
-        spins, unbounded = self.anatomy.spins, self.anatomy.unbounded_loops
-        self.set_draws(Changes(drawn_loops=spins, capped_loops=unbounded))
+        self.has_own_data = any(each.contents for each in self.sample.tables)
+        # The program's own data ends its loops, and a cap would slow them.
+        capped = frozenset() if self.has_own_data else self.anatomy.unbounded_loops
+        self.set_draws(Changes(drawn_loops=self.anatomy.spins, capped_loops=capped))
 
     def set_draws(self, draws: Changes) -> None:
         stratum, loops = self.stratum, self.anatomy.loops

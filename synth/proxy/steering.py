@@ -68,6 +68,8 @@ def settle_draws(specimen: Specimen, laboratory: Laboratory) -> float:
         return 0.0
     wanted = _profiled(specimen)
     best, seen = _observed(specimen, laboratory)
+    if specimen.has_own_data:
+        return best
     tried: set[Changes] = set()
     while best > _CLOSE_ENOUGH and len(tried) < _MAX_TRIES:
         current = specimen.draws
@@ -193,6 +195,7 @@ def _remedies(specimen: Specimen, pc: int) -> Iterator[Changes]:
     """For a fault at this pc, or for any other failure. Each only adds, the gentlest first."""
     stratum, anatomy, draws = specimen.stratum, specimen.anatomy, specimen.draws
     undrawn = {each.pc for each in stratum.accesses} - {pc for pc, _ in draws.drawn_addresses}
+    yield replace(draws, capped_loops=draws.capped_loops | anatomy.unbounded_loops)
     if pc in undrawn:
         yield replace(draws, drawn_addresses=draws.drawn_addresses | {(pc, _window(specimen, pc))})
     if pc != ADDED:

@@ -10,7 +10,7 @@ from synth.profile.schema import Profile
 from synth.proxy import manifest, search
 from synth.proxy.cache_state import first_launch
 from synth.proxy.cuts import LENGTHS, sampled
-from synth.proxy.emit import Header, RegisterCounter, emit
+from synth.proxy.emit import Header, RegisterCounter, emit, opencl_stand_ins
 from synth.proxy.manifest import Check, Manifest, Match, Method, Representative
 from synth.proxy.measuring import Laboratory
 from synth.proxy.plan import Part, Plan
@@ -19,6 +19,7 @@ from synth.proxy.references import References
 from synth.proxy.script import Run, Script, Step
 from synth.proxy.specimen import Specimen, Workshop
 from synth.ptx.kernel import Kernel
+from synth.ptx.portable import Target
 
 # A short loop, such as a tree reduction, differs in every trip. The published method cuts it too.
 _LEAST_TRIPS = {"all": 12, "loops": 2}
@@ -32,12 +33,13 @@ class Settings:
     speedup: float | None = None
     match: Match = "estimate"
     all_sms: bool = False
+    target: Target = "stock"
 
 
 def plan_proxy(
     profile: Profile, gpu: Gpu, settings: Settings, progress: Progress | None = None
 ) -> tuple[Plan, Script]:
-    workshop = Workshop(profile, gpu)
+    workshop = Workshop(profile, gpu, settings.target)
     specimens = [
         [Specimen(workshop, each, _LEAST_TRIPS[settings.method]) for each in kernel.strata]
         for kernel in profile.kernels
@@ -92,8 +94,9 @@ def synthesize_files(
     plan, script = plan_proxy(profile, gpu, settings, progress)
     runs = [each for each in script.steps if isinstance(each, Run)]
     representatives = tuple(_describe(part, gpu) for part in plan.parts)
-    inputs = profile.model_dump_json() + repr((representatives, [run.factor for run in runs]))
-    variants = (each.weighted.specimen.variant(each.weighted.cut.trials[0]) for each in plan.parts)
+    inputs = profile.model_dump_json() + repr((settings, representatives, [r.factor for r in runs]))
+    variants = [each.weighted.specimen.variant(each.weighted.cut.trials[0]) for each in plan.parts]
+    stand_ins = {each.kernel.name: opencl_stand_ins(each.kernel) for each in variants}
     opening = runs[0]
     described = Manifest(
         id=hashlib.sha256(inputs.encode()).hexdigest()[:12],
@@ -104,6 +107,7 @@ def synthesize_files(
         method=settings.method,
         max_error=settings.max_error,
         match=settings.match,
+        target=settings.target,
         speedup=settings.speedup,
         original_launches=profile.launches,
         original_thread_instructions=profile.thread_instructions,
@@ -116,6 +120,7 @@ def synthesize_files(
         gains=plan.gains(profile.thread_instructions, gpu),
         representatives=representatives,
         substitutions={each.kernel.name: each.substituted for each in variants if each.substituted},
+        opencl_substitutions={name: uses for name, uses in stand_ins.items() if uses},
     )
     header = Header(described.id, profile.program, profile.thread_instructions)
     files = emit(script, header, gpu, count_registers)
@@ -140,6 +145,7 @@ def _describe(part: Part, gpu: Gpu) -> Representative:
         trips=tuple(round(1 + (trips - 1) * keep, 1) for keep in cut.keeps if keep < 1),
         warm_up_launches=sum(isinstance(each, Run) and not each.factor for each in steps),
         tables=len(specimen.uploads),
+        kept_bytes=sum(each.size for each in specimen.sample.tables if each.contents),
         drawn_branches=len(specimen.draws.drawn_guards),
         drawn_loops=len(specimen.draws.drawn_loops),
         drawn_addresses=len(specimen.draws.drawn_addresses),

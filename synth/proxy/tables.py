@@ -9,13 +9,15 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def draw_table(table: Table, seed: int, pointer_shift: int) -> Array:
-    """The table's bytes."""
+    """The table's bytes. If its contents were kept, only their pointers change."""
     width = len(table.stretches[0].columns)
     records = sum(each.records for each in table.stretches)
     # One element more, for a pointer that begins in the last.
     memory = np.zeros(records * width + 1, f"<i{table.element_bytes}")
     pointers = [each.pointers for each in table.stretches[0].columns]
     halves = table.element_bytes == 4
+    if table.contents:
+        memory.view(np.uint8)[: table.size] = np.frombuffer(bytes.fromhex(table.contents), np.uint8)
     for index in range(width):
         if halves and index and pointers[index - 1]:
             continue
@@ -23,13 +25,17 @@ def draw_table(table: Table, seed: int, pointer_shift: int) -> Array:
         field = np.ndarray(
             records, type_, memory, index * memory.itemsize, (width * memory.itemsize,)
         )
+        if table.contents:
+            if pointers[index]:
+                field[field != 0] += pointer_shift
+            continue
         state = np.array([seed + index, 0], np.int64)
         start = 0
         for stretch in table.stretches:
             out = field[start : start + stretch.records]
             _draw_column(stretch.columns[index], state, start, pointer_shift, out)
             start += stretch.records
-    if table.floats:
+    if table.floats and not table.contents:
         memory ^= memory >> 8 * table.element_bytes - 1 & np.iinfo(memory.dtype).max
     return memory.view(np.uint8)[: table.size]
 

@@ -136,8 +136,13 @@ def _remarks(manifest: Manifest) -> Iterator[str]:
             "One SM stands for all where nothing beyond it limits a kernel. If your design changes "
             "how blocks are dealt to SMs, or what SMs share, use --all-sms."
         )
+    if kept := sum(each.kept_bytes for each in parts):
+        yield (
+            f"This folder holds the program's own data: the proxy has {count(kept)} bytes that "
+            "steer its kernels, and the profile may have more."
+        )
     drawn = {
-        ("table", "tables"): sum(each.tables for each in parts),
+        ("table", "tables"): sum(each.tables for each in parts if not each.kept_bytes),
         ("branch", "branches"): sum(each.drawn_branches for each in parts),
         ("trip count", "trip counts"): sum(each.drawn_loops for each in parts),
         ("address", "addresses"): sum(each.drawn_addresses for each in parts),
@@ -147,6 +152,8 @@ def _remarks(manifest: Manifest) -> Iterator[str]:
     for kernel, uses in manifest.substitutions.items():
         replaced = ", ".join(f"{count(n)} {name}" for name, n in uses.items())
         yield f"Replaced in {source_name(kernel)}, for stock GPGPU-Sim: {replaced}."
+    if manifest.target == "native":
+        yield "It keeps the original's opcodes, and stock GPGPU-Sim may not run them."
 
 
 def _next_step(folder: Path) -> Group:

@@ -21,10 +21,12 @@ from synth.documents import write_whole
 from synth.frontend import Toolkit
 from synth.gpus import Gpu
 from synth.profile.file import load_profile, profile_text
+from synth.profile.profiler import Profiler
 from synth.profile.schema import Profile
 from synth.proxy.emit import register_counter
 from synth.proxy.manifest import Manifest, Match, Method
 from synth.proxy.synthesis import Settings, synthesize_files
+from synth.ptx.portable import Target
 from synth.workflow import options
 from synth.workflow.choice import Census, Choice, Indices
 from synth.workflow.comparison import compare, simulate_proxy
@@ -49,6 +51,7 @@ def profile(
     gpu: StrPath | Gpu = DEFAULT_GPU,
     kernels: str | Iterable[str] | None = None,
     launches: Indices | None = None,
+    keep_data: bool = False,
     flags: Sequence[str] = (),
     nvcc: StrPath | None = None,
     stdout: TextIO | None = None,
@@ -59,7 +62,7 @@ def profile(
     invocation = options.invocation(input, args, flags, nvcc, stdout)
     if path:
         options.check_file(path, invocation.input)
-    with _profiled(invocation, options.machine(gpu), choice, on_progress) as run:
+    with _profiled(invocation, options.machine(gpu), choice, keep_data, on_progress) as run:
         made = run.profile
         if path:
             write_whole({path: profile_text(made)})
@@ -84,11 +87,12 @@ def synthesize(
     speedup: float | None = None,
     match: Match = "estimate",
     all_sms: bool = False,
+    target: Target = "stock",
     nvcc: StrPath | None = None,
     on_progress: OnProgress | None = None,
 ) -> Synthesized:
     """Writes a proxy to the folder `output`, from the profile alone."""
-    settings = options.settings(method, max_error, trip_factor, speedup, match, all_sms)
+    settings = options.settings(method, max_error, trip_factor, speedup, match, all_sms, target)
     folder = Path(output)
     options.check_folder(folder)
     loaded = profile if isinstance(profile, Profile) else load_profile(Path(profile))
@@ -119,8 +123,10 @@ def shrink(
     speedup: float | None = None,
     match: Match = "estimate",
     all_sms: bool = False,
+    target: Target = "stock",
     kernels: str | Iterable[str] | None = None,
     launches: Indices | None = None,
+    keep_data: bool = False,
     skip: bool = False,
     flags: Sequence[str] = (),
     nvcc: StrPath | None = None,
@@ -128,14 +134,14 @@ def shrink(
     on_progress: OnProgress | None = None,
 ) -> Scored:
     """Writes the program's profile and a proxy to the folder `output`, and scores the proxy."""
-    settings = options.settings(method, max_error, trip_factor, speedup, match, all_sms)
+    settings = options.settings(method, max_error, trip_factor, speedup, match, all_sms, target)
     folder = Path(output)
     options.check_folder(folder)
     choice = Choice.of(kernels, launches)
     choice.check_skip(skip)
     machine, invocation = options.machine(gpu), options.invocation(input, args, flags, nvcc, stdout)
     with (
-        _profiled(invocation, machine, choice, on_progress) as run,
+        _profiled(invocation, machine, choice, keep_data, on_progress) as run,
         _simulating(run, machine, skip, on_progress) as original,
         tempfile.TemporaryDirectory(prefix="synth-") as scratch,
     ):
@@ -166,18 +172,25 @@ class _Run:
 
 @contextlib.contextmanager
 def _profiled(
-    invocation: Invocation, gpu: Gpu, choice: Choice, on_progress: OnProgress | None
+    invocation: Invocation,
+    gpu: Gpu,
+    choice: Choice,
+    keep_data: bool,
+    on_progress: OnProgress | None,
 ) -> Iterator[_Run]:
     @functools.cache
     def is_named_exactly(symbol: str) -> bool:
         return not choice.kernels or any(is_named(symbol, name) for name in choice.kernels)
 
-    engine = PartProfiler(choice, is_named_exactly, stage(on_progress, "Profiling"))
+    def profiler() -> Profiler:
+        return Profiler(stage(on_progress, "Profiling"), keep_data)
+
+    engine = PartProfiler(choice, is_named_exactly, profiler())
     with run_program(invocation, gpu, engine) as finished:
         symbols = choice.symbols(census := engine.census)
         # What a part of a name means is known only at the end.
         if not all(map(is_named_exactly, symbols)):
-            engine = PartProfiler(choice, symbols.__contains__, stage(on_progress, "Profiling"))
+            engine = PartProfiler(choice, symbols.__contains__, profiler())
             replay(finished.recording, gpu, engine, census.last_of(symbols))
         name = choice.label(finished.name)
         made = engine.profiler.profile(name, invocation.args, finished.compiler, gpu.name)

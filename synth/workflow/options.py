@@ -12,6 +12,7 @@ from synth.frontend.bare.description import KernelLaunch
 from synth.gpus import Gpu, load_gpu
 from synth.proxy.manifest import FILE_NAME, Match, Method
 from synth.proxy.synthesis import Settings
+from synth.ptx.portable import Target
 from synth.workflow.running import Invocation
 
 type StrPath = str | os.PathLike[str]
@@ -62,6 +63,7 @@ def settings(
     speedup: float | None,
     match: Match,
     all_sms: bool,
+    target: Target = "stock",
 ) -> Settings:
     if not 0 < max_error < 1:
         raise UsageError(f"the error bound is a fraction between 0 and 1, not {max_error:g}")
@@ -80,7 +82,9 @@ def settings(
         raise UsageError("the method `loops` takes a trip factor, not a speed-up")
     if match == "raw" and (speedup or method == "loops"):
         raise UsageError("a raw match has a search of its own, with no speed-up or other method")
-    return Settings(method, max_error, trip_factor, speedup, match, all_sms)
+    if target not in ("stock", "native"):
+        raise UsageError(f"the target is `stock` or `native`, not `{target}`")
+    return Settings(method, max_error, trip_factor, speedup, match, all_sms, target)
 
 
 def check_folder(folder: Path) -> None:

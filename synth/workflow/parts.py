@@ -22,8 +22,8 @@ class Counter(Executor):
 
 
 class PartProfiler:
-    def __init__(self, choice: Choice, is_chosen_kernel: KernelTest, progress: Progress) -> None:
-        self.census, self.profiler = Census(choice), Profiler(progress)
+    def __init__(self, choice: Choice, is_chosen_kernel: KernelTest, profiler: Profiler) -> None:
+        self.census, self.profiler = Census(choice), profiler
         self._choice, self._is_chosen_kernel = choice, is_chosen_kernel
 
     def copied(self, address: int, size: int, to_device: bool) -> None:

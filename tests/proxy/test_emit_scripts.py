@@ -131,6 +131,9 @@ def uploads():
         table(2, (300, (rising,))),
         table(1, (300, (walk, rising, column(0, 1)))),
     ]
+    nodes = np.array([[0, 5], [48, 0], [16, -1]], "<i8").tobytes().hex()
+    kept = table(4, (3, (links, signed, signed, signed)))
+    tables.append(kept.model_copy(update={"contents": nodes}))
     return [Upload(Place(1024 * n), each, seed=-3 + 2**40 * n) for n, each in enumerate(tables)]
 
 

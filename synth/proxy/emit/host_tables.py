@@ -10,6 +10,8 @@ from synth.proxy.script import STEP_SHIFT, BlockSample, Run, Script, Step, Uploa
 
 type _Field = int | float | str | tuple[_Field, ...]
 
+_LINE = 1024
+
 
 class _Rows:
     """A C array. Rows that were added before, together, are used again."""
@@ -32,7 +34,8 @@ def _literal(value: _Field) -> str:
         case tuple():
             return "{" + ", ".join(map(_literal, value)) + "}"
         case str():
-            return f'"{value}"'
+            lines = range(0, len(value) or 1, _LINE)
+            return "\n   ".join(f'"{value[start : start + _LINE]}"' for start in lines)
         case float():
             return repr(value)
     wrapped = (value + 2**63) % 2**64 - 2**63
@@ -77,7 +80,7 @@ class HostTables:
             list(self._symbols.constants).index(symbol) if symbol else -1,
             *(upload.place.offset, table.size, table.element_bytes, table.floats),
             *(width, len(table.stretches), self.columns.add(columns)),
-            *(upload.seed, upload.pointer_shift),
+            *(upload.seed, upload.pointer_shift, table.contents or ""),
         )
         return self.uploads.add([row])
 
