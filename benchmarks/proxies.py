@@ -13,22 +13,25 @@ import os
 import resource
 import statistics
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from record import built, run
-from references import Reference, chooser, is_chosen, read_references, write_csv
+from references import Reference, chooser, is_chosen, read_references, update_csv
 
 import synth
 from synth.external.gpgpusim import GpgpuSim
+from synth.external.log import Log
 from synth.proxy.manifest import Method
 from synth.workflow.original import Original
 from synth.workflow.proxy_log import read_proxy_log
+from synth.workflow.results import Scored, Totals
 
 type Row = dict[str, Any]
 
 _COLUMNS = (
-    "group name method met builtin_ipc_error ipc_error raw_ipc_error instruction_reduction speedup "
+    "met builtin_ipc_error ipc_error raw_ipc_error instruction_reduction speedup "
     "l1_hit_rate_error l2_hit_rate_error shrink_seconds"
 )
 
@@ -36,6 +39,32 @@ _COLUMNS = (
 def _cpu_seconds() -> float:
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(each.ru_utime + each.ru_stime for each in usages)
+
+
+@contextlib.contextmanager
+def in_folder(programs: Path | None) -> Iterator[TextIO]:
+    """Where the programs find their files. It gives a place for what they print."""
+    with contextlib.chdir(programs or "."), Path(os.devnull).open("w") as nowhere:
+        yield nowhere
+
+
+def shrink(
+    reference: Reference, program: Path, folder: Path, programs: Path | None, **options: Any
+) -> Scored:
+    toolkit = GpgpuSim.find().toolkit
+    nvcc = None if reference.nvcc.startswith("13") else toolkit.nvcc
+    with in_folder(programs) as nowhere:
+        options |= {"args": reference.args, "gpu": reference.gpu, "nvcc": nvcc}
+        return synth.shrink(program, folder, stdout=nowhere, **options)
+
+
+def estimated(reference: Reference, folder: Path) -> tuple[Log, Totals]:
+    """Runs the folder's proxy on GPGPU-Sim, as the reference's machine."""
+    simulator = GpgpuSim.find()
+    proxy = simulator.build(folder / "proxy.cu", folder / "proxy")
+    bare = reference.model_copy(update={"arguments": ""})
+    log = run(bare, simulator, proxy, None, log=folder / "proxy.log")
+    return log, read_proxy_log(log.path, {folder: Original.load(folder)}).estimate()
 
 
 class Trial:
@@ -47,18 +76,8 @@ class Trial:
         self.ipc = self.instructions / reference.cycles
 
     def shrunk(self, method: Method, folder: Path) -> Row:
-        started, toolkit = _cpu_seconds(), self.simulator.toolkit
-        with contextlib.chdir(self.options.programs or "."), Path(os.devnull).open("w") as nowhere:
-            scored = synth.shrink(
-                self.program,
-                folder,
-                args=self.reference.args,
-                gpu=self.reference.gpu,
-                method=method,
-                keep_data=self.options.keep_data,
-                nvcc=toolkit.nvcc if self.reference.nvcc.startswith(str(toolkit.major)) else None,
-                stdout=nowhere,
-            )
+        started, how = _cpu_seconds(), {"method": method, "keep_data": self.options.keep_data}
+        scored = shrink(self.reference, self.program, folder, self.options.programs, **how)
         row = {
             "met": scored.met,
             "builtin_ipc_error": scored.ipc_error,
@@ -70,10 +89,7 @@ class Trial:
 
     def _judged(self, folder: Path) -> Row:
         reference = self.reference
-        proxy = self.simulator.build(folder / "proxy.cu", folder / "proxy")
-        bare = reference.model_copy(update={"arguments": ""})
-        log = run(bare, self.simulator, proxy, None, log=folder / "proxy.log")
-        estimate = read_proxy_log(log.path, {folder: Original.load(folder)}).estimate()
+        log, estimate = estimated(reference, folder)
         row = {
             "ipc_error": abs(estimate.ipc / self.ipc - 1),
             "raw_ipc_error": abs(log.ipc / self.ipc - 1),
@@ -126,7 +142,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the proxies and their logs")
     options, rows = parser.parse_args(), []
     for reference in read_references():
-        if not (reference.cycles and is_chosen(reference, options)):
+        if not (reference.cycles and is_chosen(reference, options)) or reference.changes:
             continue
         with (
             built(reference, GpgpuSim.find(), options.programs) as program,
@@ -139,13 +155,11 @@ def main() -> None:
                     found[method] = trial.stopped_early(found["all"])
                 else:
                     found[method] = trial.shrunk(method, folder.resolve())
-                row = {"group": reference.group, "name": reference.name, "method": method}
-                row |= {
-                    k: round(v, 4) if isinstance(v, float) else v for k, v in found[method].items()
-                }
-                rows.append(dict.fromkeys(_COLUMNS.split()) | row)
-                print(*rows[-1].values(), flush=True)
-                write_csv(options.csv, rows)
+                label = method + " --keep-data" * options.keep_data
+                key = {"group": reference.group, "name": reference.name, "method": label}
+                figures = dict.fromkeys(_COLUMNS.split()) | found[method]
+                update_csv(options.csv, key, figures)
+                rows.append({"method": method} | figures)
     for method in options.methods:
         print(_summary(method, rows))
 

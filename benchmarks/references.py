@@ -98,6 +98,15 @@ def write_csv(path: Path, rows: list[dict[str, object]]) -> None:
         writer.writerows(rows)
 
 
+def update_csv(path: Path, key: dict[str, str], figures: dict[str, object]) -> None:
+    """Prints a row and stores it in place of any with its key, so that a long run can be split."""
+    row = key | {k: round(v, 4) if isinstance(v, float) else v for k, v in figures.items()}
+    earlier = csv.DictReader(path.read_text().splitlines() if path.exists() else ())
+    rows = {tuple(each[name] for name in key): each for each in [*earlier, row]}
+    write_csv(path, list(rows.values()))
+    print(*row.values(), flush=True)
+
+
 def chooser(description: str | None) -> argparse.ArgumentParser:
     """The options by which a command chooses rows."""
     parser = argparse.ArgumentParser(description=description)

@@ -15,7 +15,7 @@ def main() -> None:
     options = chooser(__doc__).parse_args()
     print("name one_thread_seconds two_threads_seconds ratio")
     for reference in read_references():
-        if not is_chosen(reference, options):
+        if not (reference.cycles and is_chosen(reference, options)):
             continue
         seconds: dict[int, list[float]] = {1: [], 2: []}
         results = []
