@@ -7,15 +7,18 @@ from pathlib import Path
 from synth.errors import CompileError, ToolError
 from synth.frontend import opencl
 from synth.frontend.artifacts import cached_folder
-from synth.frontend.compiler import Compilation
+from synth.frontend.compiler import Compilation, cc
 from synth.frontend.standin import standin_library
+from synth.frontend.toolkit import Toolkit
 from synth.frontend.tools import run_tool
+from synth.gpus import Gpu
 
 HOST_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".C")
 HEADERS_REMEDY = "apt install opencl-c-headers opencl-clhpp-headers"
 
 _HEADER = re.compile(r"\b(?:Open)?CL/(?:cl|cl2|opencl)\.h(?:pp)?\b")
-_GCC_OPTION = re.compile(r"nvcc fatal +: (Unknown option|Value .* is not defined|'.*': expected a)")
+_FOR_NVCC = re.compile(r"unrecognized command-line option|undefined reference to .(__)?cuda")
+_FOR_GCC = re.compile(r"nvcc fatal +: (Unknown option|Value .* is not defined|'.*': expected a)")
 _NOT_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--version", "-v"}
 _SEARCH_OPTIONS = ("-I", "-D", "-U", "-isystem", "-include")
 
@@ -42,9 +45,15 @@ def is_opencl_build(args: Sequence[str]) -> bool:
     return _HEADER.search(headers) is not None
 
 
-def is_meant_for_gcc(args: Sequence[str], nvcc_messages: str) -> bool:
-    """A Makefile that has us as its CC also gives us its plain files, with gcc's options."""
-    return not _has_cuda(args) and _GCC_OPTION.search(nvcc_messages) is not None
+def either_cc(args: Sequence[str], toolkit: Toolkit, gpu: Gpu | None) -> Compilation:
+    """nvcc or gcc. A Makefile's plain files and objects show which only by the other's failure."""
+    is_opencl = is_opencl_build(args)
+    try:
+        return host_cc(args) if is_opencl else cc(args, toolkit, gpu)
+    except CompileError as error:
+        if _has_cuda(args) or not (_FOR_NVCC if is_opencl else _FOR_GCC).search(str(error)):
+            raise
+    return cc(args, toolkit, gpu) if is_opencl else host_cc(args)
 
 
 def _has_cuda(args: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """Builds the `.cu`, `.cl` or `.ptx` file of a kernel that has no host, and finds the kernel."""
 
+import itertools
 import re
 import tempfile
 from collections.abc import Callable, Collection, Sequence
@@ -35,6 +36,8 @@ class ReadyKernel:
     module: LoadedModule
     launch: Callable[[list[bytes], tuple[int, ...]], None]
     """Takes the parameters and the block."""
+    optional: int = 0
+    """How many of the last parameters may be left out."""
 
 
 class Sources:
@@ -114,7 +117,9 @@ class Sources:
 
         compiler = self._toolkit.name if path.suffix == ".cu" else f"the PTX of {path.name}"
         required = _required_block(module.text, symbol)
-        return ReadyKernel(source_name(symbol), compiler, parameters, required, module, start)
+        unread = _unread_pointers(code) if path.suffix == ".ptx" else 0
+        name = source_name(symbol)
+        return ReadyKernel(name, compiler, parameters, required, module, start, unread)
 
     def _ptx(self, build: _Build) -> tuple[str, dict[str | None, str]]:
         """The module, and the mangled name of each template's instance that was asked for."""
@@ -183,6 +188,14 @@ def _is_float(kernel: Kernel, param: Variable) -> bool | None:
     uses = (at.modifiers[-1] for at in kernel.body if at.modifiers and loaded & set(at.reads))
     kinds = {each[0] == "f" for each in uses if re.fullmatch(f"[suf]{8 * param.size}", each)}
     return kinds.pop() if len(kinds) == 1 else None
+
+
+def _unread_pointers(kernel: Kernel) -> int:
+    """Triton adds pointers to scratch memory after a kernel's own, and few kernels read them."""
+    named = {str(at.address.base) for at in kernel.body if at.address}
+    named |= {str(each) for at in kernel.body for each in at.sources}
+    unread = (each.size == 8 and each.name not in named for each in reversed(kernel.params))
+    return len(list(itertools.takewhile(bool, unread)))
 
 
 def _required_block(ptx: str, symbol: str) -> tuple[int, ...] | None:

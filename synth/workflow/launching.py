@@ -50,6 +50,8 @@ def perform(
 
 def _values(kernel: ReadyKernel, launch: KernelLaunch, buffers: Buffers) -> list[bytes]:
     given, parameters = list(launch.args), kernel.parameters
+    if len(parameters) - len(given) <= kernel.optional:
+        given += [None] * (len(parameters) - len(given))
     if len(given) != len(parameters):
         types = ", ".join(each.type or f"{each.size} bytes" for each in parameters)
         raise LaunchError(

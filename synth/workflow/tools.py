@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from synth.errors import CompileError, ToolError, UsageError
+from synth.errors import ToolError, UsageError
 from synth.profile.file import load_profile
 from synth.profile.schema import KernelProfile, Profile
 from synth.proxy.manifest import Manifest, load_manifest
@@ -108,15 +108,7 @@ def cc(
     """
     machine = gpu if gpu is None or isinstance(gpu, Gpu) else load_gpu(str(gpu))
     toolkit = frontend.Toolkit.find(Path(nvcc) if nvcc else None)
-    if host or native.is_opencl_build(args):
-        built = native.host_cc(args, host)
-    else:
-        try:
-            built = frontend.cc(args, toolkit, machine)
-        except CompileError as error:
-            if not native.is_meant_for_gcc(args, str(error)):
-                raise
-            built = native.host_cc(args)
+    built = native.host_cc(args, host) if host else native.either_cc(args, toolkit, machine)
     return Compiled.model_validate(built, from_attributes=True)
 
 

@@ -60,7 +60,7 @@ def test_cuda_kernels_share_arrays_and_variables():
 def test_ptx_takes_numbers_as_its_instructions_use_them(scale):
     x, y = floats(), floats()
     x.flags.writeable = False
-    assert synth.simulate(scale(y, x, 3, -2, None)).thread_instructions == 32 * 13
+    assert synth.simulate(scale(y, x, 3, -2)).thread_instructions == 32 * 13
     assert np.array_equal(y, 3 * x - 2)
 
 
@@ -75,7 +75,7 @@ def test_views_behave_as_they_do_on_the_host(scale):
 @pytest.mark.parametrize(
     ("args", "more", "message"),
     [
-        ((floats(), floats(), 1, 0), {}, r"takes 5 arguments \(8 bytes.*not 4"),
+        ((floats(), floats(), 1), {}, r"takes 5 arguments \(8 bytes.*not 3"),
         ((floats(), floats(), floats(), 0, 0), {}, "argument 2 of scale: it is not a pointer"),
         ((floats(), floats(), 1, 0.5, 0), {}, "it is an integer, and 0.5 is not"),
         ((floats(), floats(), 1, 256, 0), {}, "256 does not fit its 8 bits"),
@@ -111,13 +111,15 @@ def test_opencl_builtins_agree_with_numpy(clang, tmp_path):
     rows = "".join(f"y[{32 * row} + i] = {each};" for row, each in enumerate(wanted))
     source = tmp_path / "math.cl"
     source.write_text(
-        "kernel void f(global const float *in, global float *y, local float *staged) {"
+        "kernel void random(global const float *in, global float *y, local float *staged) {"
         "int i = get_global_id(0); float x = in[i];"
         "event_t copied = async_work_group_copy(staged, in, 32, 0); wait_group_events(1, &copied);"
         f"{rows} }}"
     )
     x, y = (floats() + 1) / 8, np.zeros((len(wanted), 32), np.float32)
-    synth.profile_program(KernelLaunch(source, grid=1, block=32, args=[x, y, LocalMemory(128)]))
+    launch = KernelLaunch(source, grid=1, block=32, args=[x, y, LocalMemory(128)])
+    # A proxy could not declare a kernel with the name of one of libc's functions.
+    assert synth.profile_program(launch).profile.kernels[0].name == "random_v1"
     np.testing.assert_allclose(y, [each(x.astype(float)) for each in wanted.values()], 1e-5, 1e-6)
 
 

@@ -1,5 +1,6 @@
 """Loads and launches compiled OpenCL kernels."""
 
+import ctypes
 import math
 import struct
 from collections import Counter
@@ -25,6 +26,10 @@ MAX_GROUP_ITEMS = 1024
 MAX_GROUP_SHAPE = (1024, 1024, 64)
 
 _CHOSEN_GROUP_ITEMS = 256
+_CPP_WORDS = """
+    and bitand bitor catch class compl concept decltype delete explicit export friend main mutable
+    namespace new norm not operator or protected public requires std template this throw try typeid
+    typename using virtual xor"""
 _LEAST_REGISTERS = 24
 _LEAST_ALIGNMENT = 16
 
@@ -142,9 +147,15 @@ class Loader:
         if key not in self._by_text:
             # Results are reported by name, and programs may each have a kernel of this one.
             self._namesakes[name] += 1
-            own = name if self._namesakes[name] == 1 else f"{name}_v{self._namesakes[name]}"
+            count = self._namesakes[name]
+            own = name if count == 1 and not _is_taken_in_cpp(name) else f"{name}_v{count}"
             self._by_text[key] = DeviceKernel(self, signature, renamed(ptx, name, own), own, limit)
         return self._by_text[key]
+
+
+def _is_taken_in_cpp(name: str) -> bool:
+    """OpenCL C has no libc, but a proxy declares its kernels beside it."""
+    return name in _CPP_WORDS.split() or hasattr(ctypes.CDLL("libm.so.6"), name)
 
 
 def parameter_block(kernel: Kernel, values: Sequence[bytes]) -> bytes:
