@@ -22,6 +22,13 @@ def _copy(runtime: Runtime, destination: int, source: int, size: int, kind: CInt
     copy_rows(runtime, destination, size, source, size, size, 1, kind)
 
 
+@serves("cudaMemcpyPeer", "cudaMemcpyPeerAsync")
+def _copy_between_devices(
+    runtime: Runtime, destination: int, _to: CInt, source: int, _from: CInt, size: int
+) -> None:
+    _copy(runtime, destination, source, size, _Kind.TO_DEVICE | _Kind.FROM_DEVICE)
+
+
 @serves("cudaMemcpy2D", "cudaMemcpy2DAsync")
 def copy_rows(
     runtime: Runtime,
@@ -134,6 +141,14 @@ def _fill_rows(
     for row in range(height):
         fill(address + row * pitch, value % 256, width)
     runtime.tick()
+
+
+# Its two structures are passed on the stack, after the six words that registers hold.
+@serves("cudaMemset3D", "cudaMemset3DAsync")
+def _fill_3d(runtime: Runtime, value: CInt, *words: int) -> None:
+    address, pitch, _width, rows, width, height, depth = words[5:12]
+    for plane in range(depth):
+        _fill_rows(runtime, address + plane * rows * pitch, pitch, value, width, height)
 
 
 def _fill_host(runtime: Runtime, address: int, byte: int, size: int) -> None:

@@ -9,6 +9,7 @@ from synth.frontend.cudart.unified import forget_mirror
 _UNREGISTERED, _HOST, _DEVICE, _MANAGED = range(4)
 
 accept("cudaMemPoolSetAttribute", "cudaMemPoolTrimTo", "cudaMemPoolDestroy", "cudaDeviceSetMemPool")
+accept("cudaMemPoolSetAccess")
 
 
 @serves("cudaMalloc", "cudaMallocAsync", "cudaMallocFromPoolAsync")

@@ -4,7 +4,7 @@ from synth.frontend.cudart.calls import CInt, Failure, accept, serves
 from synth.frontend.cudart.runtime import Runtime, Status
 
 accept("cudaStreamSynchronize", "cudaStreamQuery", "cudaStreamWaitEvent", "cudaStreamSetAttribute")
-accept("cudaEventSynchronize", "cudaEventQuery")
+accept("cudaEventSynchronize", "cudaEventQuery", "cudaThreadExchangeStreamCaptureMode")
 
 
 @serves("cudaStreamCreate")
@@ -31,9 +31,19 @@ def _stream_flags(runtime: Runtime, stream: int, result: int) -> None:
     runtime.host.store(result, "<I", runtime.streams.get(stream, 0))
 
 
-@serves("cudaStreamGetPriority", "cudaStreamIsCapturing")
+@serves(
+    "cudaStreamGetPriority",
+    "cudaStreamGetDevice",
+    "cudaStreamIsCapturing",
+    "cudaStreamGetCaptureInfo",
+)
 def _answer_zero(runtime: Runtime, _stream: int, result: int) -> None:
     runtime.host.store(result, "<i", 0)
+
+
+@serves("cudaStreamGetId")
+def _stream_id(runtime: Runtime, stream: int, result: int) -> None:
+    runtime.host.store(result, "<Q", stream)
 
 
 @serves("cudaDeviceGetStreamPriorityRange")

@@ -272,6 +272,10 @@ void boxes() {
     cudaMemcpy3DParms down = {NULL, {1, 1, 0}, box, NULL, {}, {out, 2, 2, 1}, {2, 1, 2}, up.kind};
     OK(cudaMemcpy3D(&down));
     CHECK(box.pitch == 512 && !strcmp(out, "efkl"));
+    OK(cudaMemset3D(box, '-', {2, 2, 2}));
+    OK(cudaMemcpyPeer((char *)box.ptr + 513, 0, (char *)box.ptr + 2, 0, 1));
+    OK(cudaMemcpy3D(&down));
+    CHECK(!strcmp(out, "cf-l"));
 }
 
 void large() {
