@@ -21,10 +21,13 @@ class Workload:
     passed: str | None
     """What the program's own check prints when it is right, as a regular expression."""
     folder: Path
+    """Where it runs: the list's folder, or the entry's `folder` under that."""
+    size: str | None
+    """Words for the size of its input, where the arguments don't tell it."""
 
     @contextlib.contextmanager
     def checked_output(self) -> Iterator[TextIO]:
-        """Moves to the list's folder, and gives a file for the program to print to."""
+        """Moves to its folder, and gives a file for the program to print to."""
         with contextlib.chdir(self.folder), tempfile.TemporaryFile("w+") as printed:
             yield printed
             printed.seek(0)
@@ -42,7 +45,8 @@ def read_suite(path: Path, size: str = "large") -> list[Workload]:
             [str(each) for each in entry.get("args", entry.get(size, []))],
             entry.get("flags", []),
             entry.get("passed", "PASSED" if size in entry else None),
-            folder,
+            folder / entry.get("folder", ""),
+            entry.get("size"),
         )
         for entry in tomllib.loads(path.read_text())["workloads"]
     ]

@@ -1,9 +1,10 @@
-"""Profiles or shrinks each of a list of programs, and prints a CSV row for each.
+"""Profiles or shrinks each of a list of programs, and stores a CSV row for each.
 
-python benchmarks/survey.py shrink LIST.toml OUTPUT [NAME...] [--cpu-seconds 300]
+python benchmarks/survey.py shrink LIST.toml OUTPUT [NAME...] --csv ROWS.csv [--option=--keep-data]
 
-LIST.toml is in the format of `workloads/workloads.toml`. Programs run in its folder. OUTPUT keeps
-each one's profile or proxy, and all that it printed.
+LIST.toml is in the format of `workloads/workloads.toml`; `suite.py` reads it. OUTPUT keeps each
+program's profile or proxy, and all that it printed. Rows are stored as they arrive, and those that
+the file already has are skipped, so a run can be stopped and resumed.
 """
 
 import argparse
@@ -11,15 +12,16 @@ import csv
 import json
 import re
 import resource
+import shlex
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+from references import update_csv
 from suite import Workload, read_suite
 
 _FIGURES = ("launches", "thread_instructions", "ipc_error", "instruction_reduction")
-_COLUMNS = ("workload", "status", "verified", *_FIGURES, "cpu_seconds", "cause")
 
 
 def _cpu_seconds() -> float:
@@ -27,31 +29,39 @@ def _cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def survey(workload: Workload, command: str, folder: Path, limit: int) -> dict[str, object]:
-    output = folder / (f"{workload.name}.json" if command == "profile" else workload.name)
+def survey(
+    workload: Workload, command: list[str], output: Path, log: Path, limit: int
+) -> dict[str, object]:
     program = [workload.input, *workload.flags, "--", *workload.args]
     started = _cpu_seconds()
     run = subprocess.run(
-        [sys.executable, "-m", "synth.cli", command, "--json", "-o", output, *program],
+        [sys.executable, "-m", "synth.cli", *command, "--json", "-o", output, *program],
         cwd=workload.folder,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         errors="replace",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (limit, limit + 1)),
     )
-    (folder / f"{workload.name}.{command}.log").write_text(run.stderr + run.stdout)
-    row = {
-        "workload": workload.name,
+    log.write_text(run.stderr + run.stdout)
+    result = json.loads(run.stdout) if run.returncode in (0, 3) else {}
+    if run.returncode == -signal.SIGXCPU:
+        cause = f"stopped after {limit} CPU seconds"
+    else:
+        cause = result.get("shortfall") if result else run.stderr.strip().rpartition("\n")[2]
+    figures = result.get("original", {}) | result
+    return {
+        "size": workload.size or shlex.join(workload.args),
         "status": run.returncode,
         "verified": workload.passed and bool(re.search(workload.passed, run.stderr)),
+        **{name: figures.get(name) for name in _FIGURES},
         "cpu_seconds": round(_cpu_seconds() - started),
+        "cause": cause,
     }
-    if run.returncode == -signal.SIGXCPU:
-        return row | {"cause": f"stopped after {limit} CPU seconds"}
-    if run.returncode not in (0, 3):
-        return row | {"cause": run.stderr.strip().rpartition("\n")[2]}
-    result = json.loads(run.stdout)
-    return row | {name: result.get(name) for name in _FIGURES}
+
+
+def _is_stored(path: Path, key: dict[str, str]) -> bool:
+    rows = csv.DictReader(path.read_text().splitlines() if path.exists() else ())
+    return any(key.items() <= row.items() for row in rows)
 
 
 def main() -> None:
@@ -60,18 +70,24 @@ def main() -> None:
     parser.add_argument("list", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("names", nargs="*", help="by default, all")
+    parser.add_argument("--csv", type=Path, required=True, help="where the rows are stored")
+    parser.add_argument("--again", action="store_true", help="replace rows that are stored")
+    parser.add_argument("--option", action="append", default=[], help="a word for the command")
     parser.add_argument("--cpu-seconds", type=int, default=300, help="the limit for each")
     options = parser.parse_args()
     workloads = {each.name: each for each in read_suite(options.list)}
     if unknown := set(options.names) - set(workloads):
         parser.error(f"{options.list} has no {', '.join(sorted(unknown))}")
-    options.output.mkdir(parents=True, exist_ok=True)
-    writer = csv.DictWriter(sys.stdout, _COLUMNS, lineterminator="\n")
-    writer.writeheader()
+    command = [options.command, *options.option]
+    folder = options.output.resolve() / "".join(command)
+    folder.mkdir(parents=True, exist_ok=True)
     for name in options.names or workloads:
-        folder = options.output.resolve()
-        writer.writerow(survey(workloads[name], options.command, folder, options.cpu_seconds))
-        sys.stdout.flush()
+        key = {"suite": options.list.stem, "workload": name, "command": shlex.join(command)}
+        if options.again or not _is_stored(options.csv, key):
+            output = folder / (f"{name}.json" if options.command == "profile" else name)
+            log = folder / f"{name}.log"
+            row = survey(workloads[name], command, output, log, options.cpu_seconds)
+            update_csv(options.csv, key, row)
 
 
 if __name__ == "__main__":
