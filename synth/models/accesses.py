@@ -33,6 +33,9 @@ class Accesses:
                 passes = each.bank_passes / launches / self.executions[each.pc]
                 self.bank_passes[each.pc] = max(passes, 1)
 
+        self.overlap = _overlap(stratum)
+        """The share of the resident warps that are still at work when one of them is."""
+
         rows = [each for each in stratum.accesses if _leaves_the_sm(each, body[each.pc])]
         code = [body[each.pc] for each in rows]
         self.pcs = np.array([each.pc for each in rows], np.int64)
@@ -70,6 +73,16 @@ class Accesses:
         counts[~self.is_sampled, -1] = 1
         self.reuse = counts / counts.sum(axis=1, keepdims=True)
         """The share of its sectors in each bucket of reuse distance."""
+
+
+def _overlap(stratum: Stratum) -> float:
+    """From the trips of the busiest loop: a warp's trip has beside it those that get as far."""
+    histograms = (np.array(each.by_warp, float) for each in stratum.loops if each.by_warp)
+    counts, totals = max(histograms, key=lambda each: each[:, 1].sum(), default=np.ones((1, 2))).T
+    trips = totals / counts
+    return float(
+        counts @ np.minimum.outer(trips, trips) @ counts / counts.sum() / max(totals.sum(), 1)
+    )
 
 
 def _leaves_the_sm(access: Access, at: Instruction) -> bool:

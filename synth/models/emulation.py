@@ -30,11 +30,11 @@ _BLOCK = np.dtype(
 )
 _CORE = np.dtype([("free", "f8"), ("starts", "f8", (len(RESOURCES), _QUEUED + 1))])
 _SM = np.dtype(
-    [(name, "f8") for name in ("load_store", "l2", "dram")]
+    [(name, "f8") for name in ("load_store", "l2", "atomics", "dram")]
     + [(name, "i8") for name in ("fetches", "started", "warps")]
     + [("keys", "i8", (2 * _SEATS,)), ("fills", "f8", (_FILLS,))]
 )
-_STREAM = np.dtype([(name, "f8") for name in ("misses", "reads", "filled")])
+_STREAM = np.dtype([(name, "f8") for name in ("misses", "reads", "filled", "passed", "led")])
 
 
 class Kit(NamedTuple):
@@ -114,14 +114,25 @@ def _queue(core: Record, unit: int, start: float) -> None:
 
 @inlined
 def _access(
-    sm: Record, instruction: Record, site: Record, stream: Record, scales: Array, start: float
+    sm: Record,
+    instruction: Record,
+    site: Record,
+    own: Record,
+    stream: Record,
+    scales: Array,
+    start: float,
 ) -> float:
     """When a request that enters the load/store unit at `start` is answered."""
     resource, kind = instruction.resource, instruction.kind
     hit = start + instruction.latency * scales[LATENCY, resource]
     sm.load_store = start + site.l1_gap * scales[GAP, resource]
-    stream.misses += site.misses / site.granule
-    granules = int(stream.misses)
+    # Of the warps that share some data, it is the first to get there that misses.
+    rate = site.misses / site.granule
+    own.passed += 1
+    is_leader = own.passed > stream.led and not site.is_private
+    stream.led = max(stream.led, own.passed)
+    stream.misses += rate
+    granules = max(int(stream.misses), is_leader and stream.misses + (sm.warps - 1) * rate >= 1)
     stream.misses -= granules
     if not granules:
         # What another warp has just missed is still on its way.
@@ -134,7 +145,13 @@ def _access(
         sent = max(sent, sm.fills[(sm.fetches + count - 1 - slots) & (_FILLS - 1)] - count + 1)
         sm.load_store = max(sm.load_store, sent - (hit - start))
     served = max(sent, sm.l2)
-    sm.l2 = served + sectors * site.l2_gap * scales[GAP, level]
+    sm.l2 = (
+        served + sectors * (site.port_gap if kind == UPDATE else site.l2_gap) * scales[GAP, level]
+    )
+    if kind == UPDATE:
+        # Atomics wait for their own few slices, which other requests mostly do not.
+        served = max(served, sm.atomics)
+        sm.atomics = served + sectors * site.l2_gap * scales[GAP, ATOMIC]
     sm.load_store = max(sm.load_store, sm.l2 - site.backlog * scales[GAP, level])
     done = served + site.l2_latency * scales[LATENCY, level]
     done += max(sectors - 1, 0) * site.port_gap * scales[GAP, level]
@@ -198,7 +215,9 @@ def _run(
                 stream = streams[
                     seat if site.is_private else warp.slot * sm.warps, instruction.site
                 ]
-                done = _access(sm, instruction, site, stream, scales, start)
+                done = _access(
+                    sm, instruction, site, streams[seat, instruction.site], stream, scales, start
+                )
         for place in range(instruction.operands, instruction.operands + instruction.results):
             board[operands[place]] = done
         block.done = max(block.done, done)
@@ -218,6 +237,9 @@ def _run(
             continue
         if not block.running:
             spans[block.number, 0], spans[block.number, 1] = block.started, block.done
+            for other in range(warp.slot * sm.warps, (warp.slot + 1) * sm.warps):
+                for index in range(len(sites)):
+                    streams[other, index].passed = streams[other, index].led = 0
             _dispatch(sm, block, warp.slot, warps, ends, spans)
         elif block.arrived == block.running:
             block.arrived = 0

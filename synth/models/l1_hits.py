@@ -49,7 +49,7 @@ def l1_hit_rates(accesses: Accesses, shape: Shape, gpu: Gpu, local_bytes: int) -
         accesses.block_stride / np.fmax(accesses.lane_stride, 1), shape.warps * WARP_SIZE
     )
     warps = np.where(accesses.is_strided & (rows >= 1), np.ceil(rows / WARP_SIZE), shape.warps)
-    private = _fits(distance * swelling * warps * shape.resident, capacity)
+    private = _fits(distance * swelling * warps * shape.resident * accesses.overlap, capacity)
     kept[:, :_NEAR_BUCKETS] = np.where(swelling > 2, private, 1)[:, None]
 
     within = (accesses.reuse * kept)[:, own].sum(axis=1)

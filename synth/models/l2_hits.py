@@ -8,7 +8,7 @@ from synth.models.accesses import REUSE_LIMITS, Accesses
 from synth.models.remembering import remembered
 from synth.profile.schema import Stratum
 
-_PROGRESS = (np.arange(16) + 0.5) / 16
+_PROGRESS = (np.arange(32) + 0.5) / 32
 
 
 class Inheritance:
@@ -41,7 +41,7 @@ def inheritance_of(stratum: Stratum, accesses: Accesses) -> Inheritance:
 
 
 def dram_sectors(
-    accesses: Accesses, inherited: Inheritance, capacity: float, room: float
+    accesses: Accesses, inherited: Inheritance, waves: float, capacity: float, room: float
 ) -> tuple[Array, Array]:
     """For each instruction, the sectors that a launch reads from DRAM, and that it evicts to it.
 
@@ -52,10 +52,11 @@ def dram_sectors(
     lost[-1] = 1
     far = accesses.sectors * (accesses.reuse @ lost) * ~accesses.is_local
 
-    # The distances know nothing of copies. A sweep also evicts what it has yet to reach.
-    is_sweep = ~np.isnan(accesses.lane_stride[:, None])
-    brought = fresh_bytes * (1 - (inherited.depths < room).mean(axis=1, keepdims=True))
-    brought = np.where(is_sweep, fresh_bytes * (fresh_bytes > capacity), brought) * _PROGRESS
+    # The distances know nothing of copies. A sweep of more than L2 holds evicts what it has yet to
+    # reach, so each of its waves misses as much again.
+    absent = accesses.fresh @ (inherited.depths >= room).mean(axis=1) * SECTOR_BYTES
+    is_cascade = ~np.isnan(accesses.lane_stride[:, None]) & (fresh_bytes > capacity)
+    brought = np.where(is_cascade, min(absent * waves, fresh_bytes), absent) * _PROGRESS
     found = (inherited.depths + brought < room).mean(axis=1)
     distinct = np.minimum(np.ceil(accesses.extent / SECTOR_BYTES), accesses.sectors)
     first = np.where(accesses.is_sampled, np.minimum(far, accesses.fresh), distinct)

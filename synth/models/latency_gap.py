@@ -72,7 +72,6 @@ class Emulated:
         self._is_atomic = accesses.is_atomic
         self._is_load = ~(accesses.is_store | accesses.is_atomic)
         self._outline = outline_of(stratum, code)
-        self._spread = stratum.block_work.deviation / stratum.block_work.mean
         self._budget = budget
 
     def within(self, budget: int) -> Emulated:
@@ -85,7 +84,7 @@ class Emulated:
     def _plan(self) -> _Plan:
         shape = self.shape
         return _plan(
-            self._outline, shape.turns, shape.resident, shape.warps, self._spread, self._budget
+            self._outline, shape.turns, shape.resident, shape.warps, shape.spread, self._budget
         )
 
     def cycles(self, scales: Array = AS_IT_IS) -> float:

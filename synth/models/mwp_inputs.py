@@ -6,7 +6,7 @@ from synth.gpus import Gpu
 from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array
 from synth.models.accesses import SECTORS_PER_LINE, accesses_of
-from synth.models.code import SYNC, UPDATE, Code, code_of
+from synth.models.code import LOAD, STORE, SYNC, UPDATE, Code, code_of
 from synth.models.latency_gap import Emulated
 from synth.models.resources import ATOMIC, DRAM, L1, L2, MISS_SLOTS
 from synth.profile.schema import KernelProfile, Stratum
@@ -27,8 +27,10 @@ def derived_inputs(kernel: KernelProfile, stratum: Stratum, gpu: Gpu) -> dict[st
     lines = accesses.per_request / accesses.per_line
 
     # A load's latency by its hit rates. Their machine waited for each, and this one overlaps some.
-    missing = np.minimum(sites["misses"] / np.where(is_split, 1, sites["granule"]), 1)
-    reading = np.minimum(sites["misses"] * sites["dram_share"], missing)
+    # Warps that share data all wait for the one that missed it.
+    misses = sites["misses"] / sites["granule"] * np.where(sites["is_private"], 1, shape.warps)
+    missing = np.minimum(misses, 1)
+    reading = np.minimum(misses * sites["dram_share"], missing)
     latencies = table["latency"].copy()
     latencies[accesses.pcs] += missing * sites["l2_latency"] + reading * sites["dram_latency"]
     loaded = _time_alone(code_of(kernel), stratum, table, latencies, counts)
@@ -38,7 +40,12 @@ def derived_inputs(kernel: KernelProfile, stratum: Stratum, gpu: Gpu) -> dict[st
 
     busy = demand.busy / warps
     issue = max(np.delete(busy, _MEMORY).max(), unloaded / (shape.resident * shape.warps))
-    leaving = np.maximum(sites["l1_gap"], sites["misses"] * sites["l2_gap"]) * requests
+    # The equations count this much of a warp's own computation, and the rest of its stalls follow
+    # its memory instructions.
+    active = shape.resident * shape.warps
+    counted = issue * min(active, 1 + (active - 1) / max(memory_insts, _LEAST))
+    stalled = loaded - min(unloaded, counted)
+    leaving = np.maximum(sites["l1_gap"], sites["misses"] * sites["port_gap"]) * requests
     # All of a request's sectors count as its bytes, so what the caches serve raises the bandwidth.
     request_bytes = float(requests @ accesses.per_request) * SECTOR_BYTES
     transactions = float(requests @ (lines * is_split))
@@ -50,7 +57,7 @@ def derived_inputs(kernel: KernelProfile, stratum: Stratum, gpu: Gpu) -> dict[st
         "sms": shape.sms,
         "clock_ghz": clock_ghz,
         "bandwidth_gb_s": _ratio(request_bytes * clock_ghz * shape.sms, busy[_MEMORY].max()),
-        "mem_ld": _ratio(loaded - unloaded, memory_insts),
+        "mem_ld": _ratio(stalled, memory_insts),
         "departure_uncoalesced": _ratio(leaving @ is_split, transactions),
         "departure_coalesced": _ratio(leaving @ ~is_split, requests @ ~is_split),
         "transactions": max(_ratio(transactions, uncoalesced), 1),
@@ -59,13 +66,25 @@ def derived_inputs(kernel: KernelProfile, stratum: Stratum, gpu: Gpu) -> dict[st
         "comp_insts": max(float(counts.sum()) - memory_insts, 0),
         "uncoalesced_insts": uncoalesced,
         "coalesced_insts": float(requests @ ~is_split),
-        "sync_insts": float(counts @ (table["kind"] == SYNC)),
+        "sync_insts": _barriers_after_memory(table, counts),
     }
 
 
 def _ratio(total: float, count: float) -> float:
     """An input that has nothing to apply to is 1."""
     return max(float(total / count), _LEAST) if count else 1.0
+
+
+def _barriers_after_memory(table: Array, counts: Array) -> float:
+    """The equations charge a barrier for the requests that leave before it, so only those with a
+    memory instruction since the last barrier count."""
+    total = since = 0.0
+    for kind, count in zip(table["kind"].tolist(), counts.tolist(), strict=True):
+        if kind == SYNC and count:
+            total, since = total + min(count, since), 0
+        elif kind in (LOAD, STORE, UPDATE):
+            since = max(since, count)
+    return total
 
 
 def _time_alone(

@@ -26,9 +26,10 @@ def draw_paths(outline: Outline, trips: Array, blocks: int, warps: int, by_block
     """`trips` scales each loop's. With `by_block`, rare paths gather in blocks, not in warps."""
     ends, stack = np.zeros(blocks * warps, np.int64), np.zeros(outline.depth + 1, _PASS)
     pcs = np.empty(1 << 16, np.int32)
+    draws = (((0.5 + np.arange(blocks) * _GOLDEN) % 1).argsort().argsort() + 0.5) / blocks
     while True:
         by_depth, entries = np.zeros(outline.depth + 1), np.zeros((2, len(outline.steps)), np.int64)
-        _walk(outline.steps, trips, warps, by_block, stack, entries, by_depth, ends, pcs)
+        _walk(outline.steps, trips, warps, by_block, draws, stack, entries, by_depth, ends, pcs)
         if ends[-1] <= len(pcs):
             return Paths(pcs[: ends[-1]], ends, by_depth)
         pcs = np.empty(ends[-1], np.int32)
@@ -41,8 +42,8 @@ def _times(step: Record, draw: float) -> int:
 
 
 @inlined
-def _trips(step: Record, scale: float, entry: int) -> int:
-    trips = step.trips[int((0.5 + entry * _GOLDEN) % 1 * len(step.trips))]
+def _trips(step: Record, scale: float, draw: float, entry: int) -> int:
+    trips = step.trips[int(draw % 1 * len(step.trips))]
     return max(int(trips * scale + (0.5 + entry * _SILVER) % 1), 1)
 
 
@@ -52,6 +53,7 @@ def _walk(
     scales: Array,
     warps: int,
     by_block: bool,
+    block_draws: Array,
     stack: Array,
     entries: Array,
     by_depth: Array,
@@ -67,7 +69,7 @@ def _walk(
                 entries[1, index] = entries[0, index]
             elif steps[index].is_collective:
                 entries[0, index] = entries[1, index]
-        block_draw = (0.5 + block * _GOLDEN) % 1
+        block_draw = block_draws[block]
         warp_draw = (warp + block_draw) / warps
         if by_block:
             warp_draw = (block_draw + ((warp + 0.5) / warps - 0.5) / blocks) % 1
@@ -86,7 +88,9 @@ def _walk(
                 inner = stack[depth + 1]
                 inner.step, inner.left, inner.number = index, 0, this.number * 7 + block + 1
                 for _ in range(times):
-                    inner.left += _trips(step, scales[index], entries[0, index])
+                    entry = entries[0, index]
+                    place = draw + this.number * _GOLDEN if by_block else 0.5 + entry * _GOLDEN
+                    inner.left += _trips(step, scales[index], place, entry)
                     entries[0, index] += 1
                 index, depth = index + 1, depth + 1
                 continue

@@ -22,11 +22,13 @@ class Shape:
     resident: int
     """The blocks that it holds at once."""
     l1_bytes: int
+    spread: float
+    """The deviation of the blocks' work, over its mean."""
 
     @property
     def busy_sms(self) -> float:
         """How many SMs as busy as the busiest would run the launch."""
-        return self.blocks / self.turns
+        return min(self.blocks / self.turns, self.sms)
 
 
 def shape_of(kernel: KernelProfile, stratum: Stratum, gpu: Gpu, sms: int) -> Shape:
@@ -41,6 +43,10 @@ def shape_of(kernel: KernelProfile, stratum: Stratum, gpu: Gpu, sms: int) -> Sha
         )
     blocks = max(stratum.blocks / stratum.launches, 1)
     turns = math.ceil(round(blocks) / sms)
+    spread = stratum.block_work.deviation / stratum.block_work.mean
+    if turns > fitting and (blocks / sms) % 1 and (blocks / sms) % 1 < min(spread, 0.5):
+        # Where blocks differ, the few that are left over go to SMs that had short ones.
+        turns -= 1
     resident = min(fitting, turns)
     return Shape(
         blocks=blocks,
@@ -50,4 +56,5 @@ def shape_of(kernel: KernelProfile, stratum: Stratum, gpu: Gpu, sms: int) -> Sha
         turns=turns,
         resident=resident,
         l1_bytes=l1_bytes(gpu, resident * shared),
+        spread=spread,
     )

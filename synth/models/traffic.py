@@ -74,6 +74,7 @@ def traffic(
     reads, writes = dram_sectors(
         accesses,
         inheritance_of(stratum, accesses),
+        shape.turns / shape.resident,
         l2_bytes(gpu) * neighbours.l2_share,
         l2_bytes(gpu) * min(neighbours.l2_share, 1 - neighbours.displaced),
     )
@@ -88,7 +89,7 @@ def traffic(
     sites["miss_slots"] = np.minimum(gpu.l1.outstanding_misses, lines * accesses.per_line)
     sites["dram_share"] = reads / misses
 
-    slices, channels, banks = _reached(accesses, gpu)
+    slices, channels, banks = _reached(accesses, shape, gpu)
     _add_l2(sites, accesses, shape, gpu, slices, neighbours)
     _add_dram(sites, accesses, gpu, channels, banks, writes.sum() / max((reads + writes).sum(), 1))
     sites["dram_gap"] *= shape.busy_sms
@@ -97,7 +98,7 @@ def traffic(
     return sites
 
 
-def _reached(accesses: Accesses, gpu: Gpu) -> Array:
+def _reached(accesses: Accesses, shape: Shape, gpu: Gpu) -> Array:
     """The slices, channels and banks over which each instruction's sectors are spread."""
     everywhere = gpu.l2_slices, gpu.dram.channels, gpu.dram.channels * gpu.dram.banks
     lines = np.where(accesses.is_local, np.inf, np.ceil(accesses.extent / LINE_BYTES))
@@ -110,11 +111,19 @@ def _reached(accesses: Accesses, gpu: Gpu) -> Array:
         if pattern not in found:
             found[pattern] = reached(gpu, *map(int, pattern))
         spread[:, index] = found[pattern]
-    return np.asarray(spread)
+    # Lanes that walk along their rows move on to other places, and SMs drift apart as they do.
+    trips = accesses.requests / (shape.blocks * shape.warps)
+    drift = np.clip(np.nan_to_num(accesses.trip_stride) * trips / LINE_BYTES, 1, shape.sms)
+    spread[:, strided] *= drift[strided]
+    return np.asarray(np.minimum(np.array(everywhere)[:, None], spread))
 
 
 def _period(gpu: Gpu, clock_mhz: float | None) -> float:
     return gpu.sm.clock_mhz / (clock_mhz or gpu.sm.clock_mhz)
+
+
+def _switched(inputs: Array, outputs: Array) -> Array:
+    return np.asarray(inputs + outputs - np.sqrt(inputs**2 + outputs**2 - 1))
 
 
 def _add_l2(
@@ -126,7 +135,9 @@ def _add_l2(
     # Single packets are Karol's input-queued switch, here with SMs and slices unequal in number.
     # The sectors of a line go to one slice, which takes turns among SMs: a closed network of
     # processor-sharing servers.
-    singly = sms + slices - np.sqrt(sms**2 + slices**2 - 1)
+    # An SM whose packet is taken tries again in that cycle if the next is for a later slice.
+    tries = sms * (1 + _switched(sms, slices) / sms / 2)
+    singly = np.minimum(_switched(tries, slices), sms)
     in_runs = sms * slices / (sms + slices - 1)
     rate = np.minimum(np.where(accesses.per_line >= 2, in_runs, singly) / port, slices / lookup)
     sites["l2_gap"], sites["port_gap"] = sms / rate, port
