@@ -15,6 +15,8 @@ REUSE_LIMITS = 1024.0 * 2 ** np.arange(REUSE_BUCKETS)
 """The distance, in bytes, at which each bucket of reuse ends."""
 
 _WORD_BYTES = 4
+_SAMPLED_BYTES = REUSE_LIMITS[0]
+"""What one sampled sector stands for."""
 
 
 class Accesses:
@@ -46,8 +48,6 @@ class Accesses:
         self.requests = np.array([each.requests for each in rows], float) / launches
         self.low = np.array([each.low for each in rows], np.int64)
         self.extent = np.array([max(each.high - each.low, 1) for each in rows], float)
-        self.fresh = np.array([each.footprint_bytes for each in rows]) / launches / SECTOR_BYTES
-        """Sectors that it is the first in the launch to touch."""
         self.lane_stride, self.trip_stride, self.block_stride = np.abs(
             np.array(
                 [(each.lane_stride, each.trip_stride, each.block_stride) for each in rows], float
@@ -56,7 +56,6 @@ class Accesses:
         """In bytes, or NaN where there is no usual one."""
         threads = np.array([each.threads for each in rows], float) / launches
         self.sectors = np.array(list(map(_sectors, rows, code, strict=True)), float) / launches
-        self.fresh = np.minimum(self.fresh, self.sectors)
         self.per_request = self.sectors / self.requests
 
         self.is_strided = (self.lane_stride >= LINE_BYTES) & ~self.is_local
@@ -69,10 +68,20 @@ class Accesses:
 
         counts = np.array([each.reuse or (0,) * REUSE_BUCKETS for each in rows], float)
         counts = counts.reshape(-1, REUSE_BUCKETS)
-        self.is_sampled = counts.any(axis=1)
-        counts[~self.is_sampled, -1] = 1
+        samples = counts.sum(axis=1)
+        firsts = np.array([each.footprint_bytes for each in rows]) / _SAMPLED_BYTES
+        # If none of its sectors was sampled, it has few. Each is new once, and then used again soon.
+        self.distinct = np.minimum(np.ceil(self.extent / SECTOR_BYTES), self.sectors)
+        """The most sectors that it can touch."""
+        new = np.where(samples > 0, firsts / np.maximum(samples, 1), self.distinct / self.sectors)
+        self.fresh = np.minimum(new, 1) * self.sectors * ~self.is_local
+        """Sectors that it is the first in the launch to touch."""
+        unsampled = samples == 0
+        counts[unsampled, 0], counts[unsampled, -1] = 1 - new[unsampled], new[unsampled]
         self.reuse = counts / counts.sum(axis=1, keepdims=True)
         """The share of its sectors in each bucket of reuse distance."""
+        self.span = sum(each.high - each.low for each in stratum.samples[0].touched) or np.inf
+        """The bytes within which all of the launch's global accesses lie."""
 
 
 def _overlap(stratum: Stratum) -> float:

@@ -153,8 +153,8 @@ def _access(
         served = max(served, sm.atomics)
         sm.atomics = served + sectors * site.l2_gap * scales[GAP, ATOMIC]
     sm.load_store = max(sm.load_store, sm.l2 - site.backlog * scales[GAP, level])
-    done = served + site.l2_latency * scales[LATENCY, level]
-    done += max(sectors - 1, 0) * site.port_gap * scales[GAP, level]
+    last = served + max(sectors - 1, 0) * site.port_gap * scales[GAP, level]
+    done = last + site.l2_latency * scales[LATENCY, level]
 
     stream.reads += granules * site.dram_share
     reads = min(int(stream.reads), granules)
@@ -162,13 +162,16 @@ def _access(
     busy = (reads * site.granule * site.dram_gap + sectors * site.eviction_gap) * scales[GAP, DRAM]
     wait = max(sm.dram - served, 0) if busy else 0.0
     sm.dram = max(sm.dram, served + wait + busy) if busy else sm.dram
-    delay = wait + site.dram_latency * scales[LATENCY, DRAM] if reads else 0.0
+    # DRAM's latency is that of the whole way there and back, through L2.
+    fetched = last + wait + (site.l2_latency + site.dram_latency) * scales[LATENCY, DRAM]
+    answered = fetched if reads else done + (wait if kind == STORE else 0.0)
     if kind == LOAD:
         for _ in range(count):
-            sm.fills[sm.fetches & (_FILLS - 1)] = done + delay * reads / granules - count / 2
+            released = done + (fetched - done) * reads / granules - count / 2
+            sm.fills[sm.fetches & (_FILLS - 1)] = released
             sm.fetches += 1
-        stream.filled = done + delay
-    return float(done + (wait if kind == STORE else delay))
+        stream.filled = answered
+    return float(answered)
 
 
 @compiled

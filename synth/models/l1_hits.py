@@ -11,6 +11,8 @@ from synth.models.shape import Shape
 _NEAR_BUCKETS = 4
 """The profiler runs a warp for some accesses on end, so reuse under 8 KiB is mostly its own."""
 
+_BLURRED_BUCKETS = 3
+
 # A distance is a count of sampled sectors, each of which stands for 1 KiB.
 _DISTANCES = np.maximum(0.75 * REUSE_LIMITS - 512, 0)
 _DISTANCES[0] = 0
@@ -35,7 +37,7 @@ def bank_cycles(accesses: Accesses, gpu: Gpu) -> Array:
 
 def l1_hit_rates(accesses: Accesses, shape: Shape, gpu: Gpu, local_bytes: int) -> Array:
     """The share of each instruction's sectors that need not go on to L2. L1 is write-through."""
-    own = np.arange(len(REUSE_LIMITS)) < _buckets_within_a_block(accesses, shape)
+    own = np.arange(len(REUSE_LIMITS)) < _buckets_within_a_block(accesses, shape)[:, None]
     capacity = lines_within_reach(accesses, shape, gpu) * LINE_BYTES
     # Lines are allocated whole, and the other resident blocks bring in as many.
     swelling = np.where(accesses.per_request > 2, SECTORS_PER_LINE / accesses.per_line, 1)
@@ -52,9 +54,12 @@ def l1_hit_rates(accesses: Accesses, shape: Shape, gpu: Gpu, local_bytes: int) -
     private = _fits(distance * swelling * warps * shape.resident * accesses.overlap, capacity)
     kept[:, :_NEAR_BUCKETS] = np.where(swelling > 2, private, 1)[:, None]
 
-    within = (accesses.reuse * kept)[:, own].sum(axis=1)
-    between = accesses.reuse[:, ~own].sum(axis=1)
+    within = (accesses.reuse * np.maximum(kept, accesses.span <= capacity[:, None]) * own).sum(
+        axis=1
+    )
+    between = (accesses.reuse * ~own).sum(axis=1)
     rates = within + between * _shared_on_an_sm(accesses, shape, between, capacity)
+    rates = np.minimum(rates, 1 - accesses.fresh / accesses.sectors)
     stacks = local_bytes * WARP_SIZE * shape.warps * shape.resident
     rates = np.where(accesses.is_local, min(shape.l1_bytes / max(stacks, 1), 1), rates)
     is_cached = accesses.is_local | (gpu.l1.caches_global & ~accesses.skips_l1)
@@ -72,16 +77,20 @@ def _fits(distance: Array, capacity: Array) -> Array:
     return np.asarray(np.clip(0.5 + np.log2(capacity / np.maximum(distance, 1)), 0, 1))
 
 
-def _buckets_within_a_block(accesses: Accesses, shape: Shape) -> int:
+def _buckets_within_a_block(accesses: Accesses, shape: Shape) -> Array:
     """Reuse over a longer distance than a block's own footprint is of another block's data."""
     sectors = (accesses.sectors * ~accesses.is_local) @ accesses.reuse
     footprints = (sectors.sum() - sectors.cumsum()) * SECTOR_BYTES / shape.blocks
-    return max(int((footprints >= REUSE_LIMITS).sum()), 1)
+    buckets = max(int((footprints >= REUSE_LIMITS).sum()), 1)
+    # Sampling blurs short distances, but blocks whose data lie apart can reuse only their own.
+    is_apart = shape.is_row & (accesses.block_stride >= accesses.lane_stride * shape.block[0])
+    is_apart &= accesses.lane_stride > 0
+    return np.where(is_apart, buckets + _BLURRED_BUCKETS, buckets)
 
 
 def _shared_on_an_sm(accesses: Accesses, shape: Shape, share: Array, capacity: Array) -> Array:
     """The chance that another block has left in this SM's L1 a sector that is new to this one."""
-    distinct = np.where(accesses.fresh > 0, accesses.fresh, np.ceil(accesses.extent / SECTOR_BYTES))
+    distinct = np.where(accesses.fresh > 0, accesses.fresh, accesses.distinct)
     users = np.clip(accesses.sectors * share / distinct, 1, shape.blocks)
     sms = shape.sms * (1 - (1 - 1 / shape.sms) ** users)
     spread_evenly = np.minimum(users, shape.sms)

@@ -58,14 +58,12 @@ def dram_sectors(
     is_cascade = ~np.isnan(accesses.lane_stride[:, None]) & (fresh_bytes > capacity)
     brought = np.where(is_cascade, min(absent * waves, fresh_bytes), absent) * _PROGRESS
     found = (inherited.depths + brought < room).mean(axis=1)
-    distinct = np.minimum(np.ceil(accesses.extent / SECTOR_BYTES), accesses.sectors)
-    first = np.where(accesses.is_sampled, np.minimum(far, accesses.fresh), distinct)
-    missing = np.where(accesses.is_sampled, far - first, 0) + first * (1 - found)
+    missing = far - np.minimum(far, accesses.fresh) * found
 
     # What is allocated pushes out the inheritance first, and then the launch's own lines.
     allocated = missing.sum() * SECTOR_BYTES
     is_written = accesses.is_store | accesses.is_atomic
-    stored = np.minimum(accesses.sectors, distinct)[is_written & ~accesses.is_local].sum()
+    stored = accesses.distinct[is_written & ~accesses.is_local].sum()
     own_share = min(stored / max(accesses.fresh.sum(), 1), 1)
     evicted = inherited.dirty_bytes(capacity) - inherited.dirty_bytes(capacity - allocated)
     evicted += own_share * max(allocated - capacity, 0)

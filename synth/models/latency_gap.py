@@ -127,7 +127,9 @@ class Emulated:
         onward = np.bincount(self._is_atomic, requests * sites["l2_latency"], 2)
         waited[[L2, ATOMIC]] += onward
         reading = np.minimum(sites["misses"] * sites["dram_share"], 1)
-        waited[DRAM] = (self.site_executions * reading) @ sites["dram_latency"]
+        waited[DRAM] = (self.site_executions * reading) @ (
+            sites["l2_latency"] + sites["dram_latency"]
+        )
         return np.asarray(waited / self.shape.resident)
 
 

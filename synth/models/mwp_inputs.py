@@ -38,11 +38,12 @@ def derived_inputs(kernel: KernelProfile, stratum: Stratum, gpu: Gpu) -> dict[st
     latencies[accesses.pcs] = 1
     unloaded = _time_alone(code_of(kernel), stratum, table, latencies, counts)
 
-    busy = demand.busy / warps
-    issue = max(np.delete(busy, _MEMORY).max(), unloaded / (shape.resident * shape.warps))
+    # A last wave that is not full lowers the mean number of blocks that an SM holds.
+    active_blocks = shape.turns / -(-shape.turns // shape.resident)
+    active, busy = active_blocks * shape.warps, demand.busy / warps
+    issue = max(np.delete(busy, _MEMORY).max(), unloaded / active)
     # The equations count this much of a warp's own computation, and the rest of its stalls follow
     # its memory instructions.
-    active = shape.resident * shape.warps
     counted = issue * min(active, 1 + (active - 1) / max(memory_insts, _LEAST))
     stalled = loaded - min(unloaded, counted)
     leaving = np.maximum(sites["l1_gap"], sites["misses"] * sites["port_gap"]) * requests
@@ -53,7 +54,7 @@ def derived_inputs(kernel: KernelProfile, stratum: Stratum, gpu: Gpu) -> dict[st
     return {
         "warps_per_block": shape.warps,
         "blocks": shape.turns * shape.sms,
-        "active_blocks": shape.resident,
+        "active_blocks": active_blocks,
         "sms": shape.sms,
         "clock_ghz": clock_ghz,
         "bandwidth_gb_s": _ratio(request_bytes * clock_ghz * shape.sms, busy[_MEMORY].max()),

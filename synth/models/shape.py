@@ -13,6 +13,8 @@ from synth.profile.schema import KernelProfile, Stratum
 class Shape:
     blocks: float
     block: tuple[int, int, int]
+    is_row: bool
+    """The grid has one dimension."""
     warps: int
     """In one block."""
     sms: int
@@ -51,6 +53,7 @@ def shape_of(kernel: KernelProfile, stratum: Stratum, gpu: Gpu, sms: int) -> Sha
     return Shape(
         blocks=blocks,
         block=call.block,
+        is_row=call.grid[1:] == (1, 1),
         warps=-(-threads // WARP_SIZE),
         sms=min(sms, round(blocks)),
         turns=turns,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from synth.gpus import Gpu
-from synth.gpus.granules import LINE_BYTES, SECTOR_BYTES
+from synth.gpus.granules import LINE_BYTES, SECTOR_BYTES, WARP_SIZE
 from synth.jit import Array
 from synth.models.accesses import Accesses
 from synth.models.camping import MOST_ROWS, reached
@@ -84,7 +84,9 @@ def traffic(
     sites["misses"] = misses / executions
     is_regular = accesses.is_strided | (accesses.per_line >= 2)
     sites["granule"] = np.where(is_regular, accesses.per_request, 1)
-    sites["is_private"] = (accesses.trip_stride < SECTOR_BYTES) | ~is_regular
+    one_each = accesses.lane_stride * shape.warps * WARP_SIZE
+    is_dealt_out = (accesses.block_stride >= one_each) & (one_each > 0)
+    sites["is_private"] = (accesses.trip_stride < SECTOR_BYTES) | ~is_regular | is_dealt_out
     lines = lines_within_reach(accesses, shape, gpu)
     sites["miss_slots"] = np.minimum(gpu.l1.outstanding_misses, lines * accesses.per_line)
     sites["dram_share"] = reads / misses
