@@ -82,6 +82,8 @@ class Accesses:
         """The share of its sectors in each bucket of reuse distance."""
         self.span = sum(each.high - each.low for each in stratum.samples[0].touched) or np.inf
         """The bytes within which all of the launch's global accesses lie."""
+        self.line_bytes = min(float((self.fresh / self.per_line).sum()) * LINE_BYTES, self.span)
+        """The room that the launch's data take in a cache."""
 
 
 def _overlap(stratum: Stratum) -> float:

@@ -30,7 +30,7 @@ _BLOCK = np.dtype(
 )
 _CORE = np.dtype([("free", "f8"), ("starts", "f8", (len(RESOURCES), _QUEUED + 1))])
 _SM = np.dtype(
-    [(name, "f8") for name in ("load_store", "l2", "atomics", "dram")]
+    [(name, "f8") for name in ("load_store", "l2", "atomics", "dram", "for_l2", "for_dram")]
     + [(name, "i8") for name in ("fetches", "started", "warps")]
     + [("keys", "i8", (2 * _SEATS,)), ("fills", "f8", (_FILLS,))]
 )
@@ -50,8 +50,17 @@ class Kit(NamedTuple):
     sub_cores: int
 
 
-def emulate(kit: Kit, paths: Paths, scales: Array) -> Array:
-    """When each block started and ended. `scales` multiply each resource's LATENCY and GAP."""
+class Run(NamedTuple):
+    started: Array
+    """For each block."""
+    ended: Array
+    l2_backlog: float
+    """The cycles of work that loads have waiting for L2, on average over the run."""
+    dram_backlog: float
+
+
+def emulate(kit: Kit, paths: Paths, scales: Array) -> Run:
+    """`scales` multiply each resource's LATENCY and GAP."""
     blocks = len(paths.ends) // kit.warps
     resident = min(kit.resident, blocks)
     seats = np.arange(resident * kit.warps)
@@ -77,7 +86,7 @@ def emulate(kit: Kit, paths: Paths, scales: Array) -> Array:
         streams,
         spans,
     )
-    return spans
+    return Run(*spans.T, sm["for_l2"][0] / spans.max(), sm["for_dram"][0] / spans.max())
 
 
 @inlined
@@ -162,10 +171,12 @@ def _access(
     busy = (reads * site.granule * site.dram_gap + sectors * site.eviction_gap) * scales[GAP, DRAM]
     wait = max(sm.dram - served, 0) if busy else 0.0
     sm.dram = max(sm.dram, served + wait + busy) if busy else sm.dram
+    sm.for_dram += busy * (wait + busy / 2)
     # DRAM's latency is that of the whole way there and back, through L2.
     fetched = last + wait + (site.l2_latency + site.dram_latency) * scales[LATENCY, DRAM]
     answered = fetched if reads else done + (wait if kind == STORE else 0.0)
     if kind == LOAD:
+        sm.for_l2 += (sm.l2 - served) * ((served + sm.l2) / 2 - sent)
         for _ in range(count):
             released = done + (fetched - done) * reads / granules - count / 2
             sm.fills[sm.fetches & (_FILLS - 1)] = released

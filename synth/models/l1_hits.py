@@ -60,10 +60,15 @@ def l1_hit_rates(accesses: Accesses, shape: Shape, gpu: Gpu, local_bytes: int) -
     between = (accesses.reuse * ~own).sum(axis=1)
     rates = within + between * _shared_on_an_sm(accesses, shape, between, capacity)
     rates = np.minimum(rates, 1 - accesses.fresh / accesses.sectors)
+    is_cached = gpu.l1.caches_global & ~(accesses.skips_l1 | accesses.is_store | accesses.is_local)
+    # If all that the launch touches fits, an SM fetches each sector at most once.
+    fits = is_cached & (accesses.span <= capacity)
+    misses, most = accesses.sectors @ ((1 - rates) * fits), accesses.span / SECTOR_BYTES * shape.sms
+    if misses > most:
+        rates = np.where(fits, 1 - (1 - rates) * most / misses, rates)
     stacks = local_bytes * WARP_SIZE * shape.warps * shape.resident
-    rates = np.where(accesses.is_local, min(shape.l1_bytes / max(stacks, 1), 1), rates)
-    is_cached = accesses.is_local | (gpu.l1.caches_global & ~accesses.skips_l1)
-    return np.asarray(rates * (is_cached & ~accesses.is_store))
+    local = min(shape.l1_bytes / max(stacks, 1), 1) * (accesses.is_local & ~accesses.is_store)
+    return np.asarray(rates * is_cached + local)
 
 
 def _whole(strides: Array, unit: int) -> Array:

@@ -5,6 +5,7 @@ import numpy as np
 from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array
 from synth.models.accesses import REUSE_LIMITS, Accesses
+from synth.models.neighbours import Neighbours
 from synth.models.remembering import remembered
 from synth.profile.schema import Stratum
 
@@ -28,11 +29,22 @@ class Inheritance:
                 np.minimum(self.depths, age, out=self.depths, where=inside)
             depths.append(depths[-1] + size)
             written.append(written[-1] + sum(e.high - e.low for e in event if e.written))
+        self.overtaken = _overtaken(self.depths, accesses.fresh * SECTOR_BYTES / len(_PROGRESS))
         self.size = depths[-1]
         self._dirt = depths, written
 
     def dirty_bytes(self, depth: float) -> float:
         return float(np.interp(depth, *self._dirt))
+
+
+def _overtaken(depths: Array, weights: Array) -> Array:
+    """For each address, the older bytes that the launch's sweeps touch before they reach it."""
+    order = np.argsort(-depths, axis=None, kind="stable")
+    rows, columns = np.unravel_index(order, depths.shape)
+    earlier = weights[rows, None] * (columns[:, None] < np.arange(len(_PROGRESS)))
+    overtaken = np.empty(depths.shape)
+    overtaken[rows, columns] = earlier.cumsum(axis=0)[np.arange(len(order)), columns]
+    return overtaken
 
 
 @remembered
@@ -41,23 +53,45 @@ def inheritance_of(stratum: Stratum, accesses: Accesses) -> Inheritance:
 
 
 def dram_sectors(
-    accesses: Accesses, inherited: Inheritance, waves: float, capacity: float, room: float
+    accesses: Accesses,
+    inherited: Inheritance,
+    waves: float,
+    traffic: float,
+    capacity: float,
+    neighbours: Neighbours,
 ) -> tuple[Array, Array]:
     """For each instruction, the sectors that a launch reads from DRAM, and that it evicts to it.
 
-    Of what the launch inherits, the last `room` bytes are still in L2 when it starts.
+    `traffic` is the bytes that the launch asks of L2.
     """
-    fresh_bytes = accesses.fresh.sum() * SECTOR_BYTES
-    lost = np.clip(np.log2(REUSE_LIMITS / capacity), 0, 1)
-    lost[-1] = 1
-    far = accesses.sectors * (accesses.reuse @ lost) * ~accesses.is_local
+    fresh_bytes = max(accesses.fresh.sum() * SECTOR_BYTES, 1)
 
-    # The distances know nothing of copies. A sweep of more than L2 holds evicts what it has yet to
-    # reach, so each of its waves misses as much again.
+    def intruding(launches: Array) -> Array:
+        return capacity * np.minimum(neighbours.inflow * launches, neighbours.footprint)
+
+    def lost(pace: float) -> Array:
+        """Neighbours lengthen a distance by what they touch in the time that it takes."""
+        distances = REUSE_LIMITS + intruding(REUSE_LIMITS / pace)
+        return np.append(np.clip(np.log2(distances[:-1] / capacity), 0, 1), 1)
+
+    # An access's longest distances are those of its first touches, which span whole launches.
+    longer = accesses.reuse[:, ::-1].cumsum(axis=1)[:, ::-1] - accesses.reuse
+    first = np.clip((accesses.fresh / accesses.sectors)[:, None] - longer, 0, accesses.reuse)
+    far = first @ lost(fresh_bytes) + (accesses.reuse - first) @ lost(max(traffic, fresh_bytes))
+    far *= accesses.sectors * ~accesses.is_local
+
+    # The distances know nothing of copies. A gather that comes back to its data finds them early.
+    room = capacity * (1 - neighbours.displaced)
+    is_sweep = ~np.isnan(accesses.lane_stride)
+    lateness = np.where(is_sweep, 1, np.minimum(2 * accesses.fresh / accesses.sectors, 1))
+    depths = inherited.depths + intruding(lateness[:, None] * _PROGRESS)
     absent = accesses.fresh @ (inherited.depths >= room).mean(axis=1) * SECTOR_BYTES
-    is_cascade = ~np.isnan(accesses.lane_stride[:, None]) & (fresh_bytes > capacity)
-    brought = np.where(is_cascade, min(absent * waves, fresh_bytes), absent) * _PROGRESS
-    found = (inherited.depths + brought < room).mean(axis=1)
+    is_found = depths + absent * _PROGRESS < room
+    # A sweep evicts what it has yet to reach, but a wave runs at once and misses only the excess.
+    excess = np.where(is_found, depths + inherited.overtaken - room, 0)
+    doomed = (excess > 0).mean(axis=1) * is_sweep
+    again = excess.max() * waves / SECTOR_BYTES
+    found = is_found.mean(axis=1) - doomed * min(again / max(accesses.fresh @ doomed, 1), 1)
     missing = far - np.minimum(far, accesses.fresh) * found
 
     # What is allocated pushes out the inheritance first, and then the launch's own lines.

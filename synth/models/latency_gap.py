@@ -15,12 +15,13 @@ from synth.gpus import Gpu
 from synth.jit import Array
 from synth.models.accesses import accesses_of
 from synth.models.code import COMPUTE, SYNC, UPDATE, code_of
-from synth.models.emulation import GAP, Kit, emulate
+from synth.models.emulation import GAP, Kit, Run, emulate
+from synth.models.neighbours import ALONE, Neighbours
 from synth.models.outline import Outline, outline_of
 from synth.models.paths import Paths, draw_paths
 from synth.models.resources import ATOMIC, BARRIER, DRAM, ISSUE, L2, MISS_SLOTS, RESOURCES
 from synth.models.shape import shape_of
-from synth.models.traffic import ALONE, Neighbours, traffic
+from synth.models.traffic import traffic
 from synth.profile.schema import KernelProfile, Stratum
 
 AS_IT_IS = np.ones((2, len(RESOURCES)))
@@ -88,17 +89,29 @@ class Emulated:
         )
 
     def cycles(self, scales: Array = AS_IT_IS) -> float:
-        times = [self._time(paths, scales) for paths in self._plan.runs]
-        extrapolated = float(np.dot(times, self._plan.weights))
-        return max(extrapolated, min(times), float((self.busy * scales[GAP]).max()))
+        return self.timed(scales)[0]
 
-    def _time(self, paths: Paths, scales: Array) -> float:
-        started, ended = emulate(self.kit, paths, scales).T
+    def timed(self, scales: Array = AS_IT_IS) -> tuple[float, Run]:
+        """The cycles, and the longest of the runs behind them."""
+        plan = self._plan
+        runs = [emulate(self.kit, paths, scales) for paths in plan.runs]
+        times = [self._time(each.started, each.ended) for each in runs]
+        bound = float((self.busy * scales[GAP]).max())
+        return max(float(np.dot(times, plan.weights)), min(times), bound), runs[0]
+
+    def _time(self, started: Array, ended: Array) -> float:
         blocks, resident = self._plan.blocks, self.shape.resident
         # By Little's law, from blocks that neither fill the SM nor see it drain, if there are any.
         steady = slice(resident * (blocks >= _WAVES * resident), max(blocks - resident, resident))
         per_block = (ended - started)[steady].mean() / resident
         return float(ended.max() + (self.shape.turns - blocks) * per_block)
+
+    @property
+    def dram_cycles(self) -> Array:
+        """For each site."""
+        sites = self.kit.sites
+        gaps = sites["dram_share"] * sites["dram_gap"] + sites["eviction_gap"]
+        return np.asarray(self.site_executions * sites["misses"] * gaps)
 
     @functools.cached_property
     def busy(self) -> Array:
@@ -111,7 +124,7 @@ class Emulated:
         busy[ISSUE] = self.executions.sum() / cores
         misses = self.site_executions * sites["misses"]
         busy[L2], busy[ATOMIC] = np.bincount(self._is_atomic, misses * sites["l2_gap"], 2)
-        busy[DRAM] = misses @ (sites["dram_share"] * sites["dram_gap"] + sites["eviction_gap"])
+        busy[DRAM] = self.dram_cycles.sum()
         held = sites["l2_latency"] + sites["dram_share"] * sites["dram_latency"]
         busy[MISS_SLOTS] = (misses * self._is_load) @ (held / sites["miss_slots"])
         return busy

@@ -13,31 +13,36 @@ from typing import NamedTuple
 import numpy as np
 
 from synth.gpus import Gpu
-from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array
 from synth.models.accesses import accesses_of
 from synth.models.l2_hits import inheritance_of
 from synth.models.latency_gap import Emulated, budget_for
-from synth.models.resources import ATOMIC, DRAM, L2
-from synth.models.traffic import ALONE, Neighbours, l2_bytes
+from synth.models.neighbours import ALONE, Neighbours
+from synth.models.traffic import l2_bytes
 from synth.profile.schema import Profile
 
 _PHASES = 4
 _BUDGET = 16_000
 _ROUNDS = 2
+_BUSIEST = 0.9
+"""Above this load, queues are bounded by the misses that SMs can have outstanding."""
 _DELAYS = (0, *(64 * 2 ** (step / 2) for step in range(24)))
-_L2_STEPS = 16
 
 
 class _Demand(NamedTuple):
     """Of one launch."""
 
     cycles: float
-    dram_cycles: float
-    crossbar_cycles: float
-    """For which its SMs ask for a slice, summed over them."""
+    bus_cycles: float
+    row_cycles: float
+    """DRAM opens one kernel's rows while it transfers another's data."""
+    slice_cycles: float
+    """For which it keeps the mean slice busy."""
     footprint: float
     """As a share of L2."""
+    l2_delay: float
+    """What its queues add to the latencies of others."""
+    dram_delay: float
 
 
 @dataclass(frozen=True)
@@ -85,70 +90,114 @@ class Contender:
     def _demand(self, index: int, sms: int, neighbours: Neighbours) -> _Demand:
         kernel, stratum = self._strata[index]
         model = Emulated(kernel, stratum, self.gpu, sms, _BUDGET, neighbours)
+        (cycles, run), sites, gpu = model.timed(), model.kit.sites, self.gpu
+        # With fewer SMs than slices it is the replies that queue, in the slices, which all share.
+        l2_delay = run.l2_backlog * max(1 - (model.shape.busy_sms / gpu.l2_slices) ** 2, 0)
+        # A slice that can track no more misses holds up its hits too.
+        sectors = model.site_executions * sites["misses"] * model.shape.busy_sms
+        reads = sectors @ sites["dram_share"]
+        tracked = gpu.l2_slices * gpu.l2.outstanding_misses * cycles / max(reads, 1)
+        l2_delay += max(run.dram_backlog + gpu.dram.latency - tracked, 0)
         return _Demand(
-            model.cycles(),
-            model.busy[DRAM],
-            (model.busy[L2] + model.busy[ATOMIC]) * model.shape.busy_sms,
-            accesses_of(stratum, kernel).fresh.sum() * SECTOR_BYTES / l2_bytes(self.gpu),
+            cycles,
+            model.dram_cycles @ sites["bus_share"],
+            model.dram_cycles @ sites["row_share"],
+            sectors @ sites["port_gap"] / gpu.l2_slices,
+            accesses_of(stratum, kernel).line_bytes / l2_bytes(self.gpu),
+            l2_delay,
+            run.dram_backlog,
         )
+
+
+@dataclass
+class _Runner:
+    phases: list[_Phase]
+    displaced: float
+    left: float = 0
+    """Of the first phase, in the cycles that it would take alone."""
+    felt: Neighbours = ALONE
+    aftermath: float = 0
+    """For so much longer it misses what a neighbour, now gone, has evicted."""
+    end: float = 0
 
 
 def together(programs: Sequence[Contender], shares: Sequence[int]) -> list[float]:
     """When each program ends, if all start at once, after their copies in this order."""
-    queues = [list(each.phases(sms)) for each, sms in zip(programs, shares, strict=True)]
-    left, ends, now = [queue[0].cycles for queue in queues], [0.0] * len(queues), 0.0
-    displaced = [sum(each.copied for each in programs[n + 1 :]) for n in range(len(programs))]
-    while running := [n for n, queue in enumerate(queues) if queue]:
-        slowdowns = _slowdowns([queues[n][0] for n in running], [displaced[n] for n in running])
-        step = min(left[n] * each for n, each in zip(running, slowdowns, strict=True))
+    runners = [
+        _Runner(list(each.phases(sms)), sum(later.copied for later in programs[n + 1 :]))
+        for n, (each, sms) in enumerate(zip(programs, shares, strict=True))
+    ]
+    now = 0.0
+    while running := [each for each in runners if each.phases]:
+        for each in running:
+            each.left = each.left or each.phases[0].cycles
+        slowdowns = _slowdowns(running)
+        spans = [min(each.left, each.aftermath or each.left) for each in running]
+        step = min(span * each for span, each in zip(spans, slowdowns, strict=True))
         now += step
-        for n, slowdown in zip(running, slowdowns, strict=True):
-            if left[n] * slowdown > step:
-                left[n] -= step / slowdown
-                continue
-            del queues[n][0]
-            left[n], ends[n] = queues[n][0].cycles if queues[n] else 0, now
-    return ends
+        for each, span, slowdown in zip(running, spans, slowdowns, strict=True):
+            done = span if span * slowdown <= step else step / slowdown
+            each.left, each.aftermath = each.left - done, max(each.aftermath - done, 0)
+            if not each.left:
+                del each.phases[0]
+                each.end, each.aftermath = now, 0
+        if not all(each.phases for each in running):
+            for each in running:
+                each.aftermath = each.phases[0].demand(ALONE).cycles if each.phases else 0
+    return [each.end for each in runners]
 
 
-def _slowdowns(phases: Sequence[_Phase], displaced: Sequence[float]) -> list[float]:
+def _slowdowns(runners: Sequence[_Runner]) -> list[float]:
+    phases = [each.phases[0] for each in runners]
     alone = [each.demand(ALONE) for each in phases]
     demands, cycles = alone, np.array([each.cycles for each in alone])
     for _ in range(_ROUNDS):
-        conditions = [_neighbours(demands, cycles, n, each) for n, each in enumerate(displaced)]
-        demands = [each.demand(felt) for each, felt in zip(phases, conditions, strict=True)]
+        conditions = [_neighbours(demands, cycles, n, each) for n, each in enumerate(runners)]
+        demands = [
+            each.demand(replace(felt, dram_delay=0))
+            for each, felt in zip(phases, conditions, strict=True)
+        ]
         cycles = _with_dram_shared(phases, conditions)
+    for runner, felt in zip(runners, conditions, strict=True):
+        runner.felt = felt
     return [max(float(each / own.cycles), 1) for each, own in zip(cycles, alone, strict=True)]
 
 
-def _neighbours(
-    demands: Sequence[_Demand], cycles: Array, own: int, displaced: float
-) -> Neighbours:
+def _neighbours(demands: Sequence[_Demand], cycles: Array, own: int, runner: _Runner) -> Neighbours:
     """Rounded, so that nearly the same conditions are emulated once."""
-    _, _, asking, footprints = np.array(demands).T
+    undelayed, bus, rows, slices, footprints, l2_delays, dram_delays = np.array(demands).T
     others = np.arange(len(demands)) != own
-    # Under LRU each holds L2 in proportion to the rate at which it touches new data, until it holds
-    # all of its data.
-    rates = footprints / cycles
-    share = max(1 - footprints[others].sum(), rates[own] / rates.sum() if rates[own] else 1)
+    # Below saturation, a queue's wait is its clients' residual work over the time that it is idle.
+    loads = np.array([bus, rows]) / undelayed
+    idle = 1 - np.minimum(loads.max(axis=0), _BUSIEST)
+    load = loads.sum(axis=1).max()
+    queued = dram_delays @ idle / (1 - min(load, _BUSIEST)) * (load < 1)
+    before = runner.felt if runner.aftermath else ALONE
     return Neighbours(
-        sms=round((asking / cycles)[others].sum()),
-        l2_share=max(round(share * _L2_STEPS), 1) / _L2_STEPS,
-        displaced=round(min(displaced, 1) * _L2_STEPS) / _L2_STEPS,
+        l2_load=min(_rounded((slices / cycles)[others].sum()), _BUSIEST),
+        l2_delay=_rounded(l2_delays[others].sum()),
+        dram_delay=_rounded(max(queued - dram_delays[own], dram_delays[others].sum())),
+        footprint=max(_rounded(footprints[others].sum()), before.footprint),
+        inflow=max(_rounded((footprints / cycles)[others].sum() * cycles[own]), before.inflow),
+        displaced=_rounded(min(runner.displaced, 1)),
     )
+
+
+def _rounded(value: float) -> float:
+    return float(2 ** (round(8 * np.log2(value)) / 8)) if value > 0 else 0
 
 
 def _with_dram_shared(phases: Sequence[_Phase], conditions: Sequence[Neighbours]) -> Array:
     """Each launch's cycles. DRAM's queues grow, for all alike, until it can keep up."""
 
     def at(delay: float) -> tuple[Array, float]:
-        cycles, busy, *_ = np.array(
+        cycles, bus, rows, *_ = np.array(
             [
-                phase.demand(replace(felt, dram_delay=delay))
+                phase.demand(replace(felt, dram_delay=max(delay, felt.dram_delay)))
                 for phase, felt in zip(phases, conditions, strict=True)
             ]
         ).T
-        return cycles, float((busy / cycles).sum())
+        return cycles, float(max((bus / cycles).sum(), (rows / cycles).sum()))
 
     cycles, load = at(0)
     for delay in _DELAYS[1:]:

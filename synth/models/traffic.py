@@ -1,7 +1,5 @@
 """What each memory instruction asks of L1, L2 and DRAM, and the latency and gap of each level."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from synth.gpus import Gpu
@@ -11,6 +9,7 @@ from synth.models.accesses import Accesses
 from synth.models.camping import MOST_ROWS, reached
 from synth.models.l1_hits import bank_cycles, l1_hit_rates, lines_within_reach
 from synth.models.l2_hits import dram_sectors, inheritance_of
+from synth.models.neighbours import ALONE, Neighbours
 from synth.models.shape import Shape
 from synth.profile.schema import KernelProfile, Stratum
 
@@ -30,28 +29,13 @@ SITE = np.dtype(
             "dram_share",  # of the misses
             "dram_latency",
             "dram_gap",
+            "bus_share",  # of that gap, for which the bus is busy
+            "row_share",  # and for which no other row can be opened
             "eviction_gap",  # DRAM's time for the write-backs that a sector causes
             "backlog",  # how far the crossbar can fall behind before it holds up L1
         )
     ]
 )
-
-
-@dataclass(frozen=True)
-class Neighbours:
-    """What kernels on the other SMs do to the memory system."""
-
-    sms: float = 0
-    """How many of their SMs ask the crossbar for a slice at one time."""
-    dram_delay: float = 0
-    """SM cycles spent in DRAM's queues behind their requests."""
-    l2_share: float = 1
-    """Of L2's capacity, what they leave."""
-    displaced: float = 0
-    """Of its capacity, what they have copied through L2 since this program's own copies."""
-
-
-ALONE = Neighbours()
 
 
 def l2_bytes(gpu: Gpu) -> int:
@@ -71,14 +55,15 @@ def traffic(
     if not len(sites):
         return sites
     executions = np.maximum(accesses.executions[accesses.pcs], accesses.requests)
+    hit_rates = l1_hit_rates(accesses, shape, gpu, kernel.local_bytes)
     reads, writes = dram_sectors(
         accesses,
         inheritance_of(stratum, accesses),
         shape.turns / shape.resident,
-        l2_bytes(gpu) * neighbours.l2_share,
-        l2_bytes(gpu) * min(neighbours.l2_share, 1 - neighbours.displaced),
+        accesses.sectors @ (1 - hit_rates) * SECTOR_BYTES,
+        l2_bytes(gpu),
+        neighbours,
     )
-    hit_rates = l1_hit_rates(accesses, shape, gpu, kernel.local_bytes)
     misses = np.maximum(accesses.sectors * (1 - hit_rates), np.maximum(reads, 1e-9))
     sites["l1_gap"] = np.maximum(bank_cycles(accesses, gpu) * accesses.requests / executions, 1)
     sites["misses"] = misses / executions
@@ -133,19 +118,19 @@ def _add_l2(
 ) -> None:
     """An SM's queue waits while the slice that its first packet wants serves another."""
     port, lookup = _period(gpu, gpu.interconnect.clock_mhz), _period(gpu, gpu.l2.clock_mhz)
-    sms = shape.busy_sms + neighbours.sms * slices / gpu.l2_slices
+    sms, slices = np.array(shape.busy_sms), np.maximum(slices * (1 - neighbours.l2_load), 1)
     # Single packets are Karol's input-queued switch, here with SMs and slices unequal in number.
     # The sectors of a line go to one slice, which takes turns among SMs: a closed network of
     # processor-sharing servers.
     # An SM whose packet is taken tries again in that cycle if the next is for a later slice.
-    tries = sms * (1 + _switched(sms, slices) / sms / 2)
+    tries = sms / (1 - _switched(sms, slices) / sms / 2)
     singly = np.minimum(_switched(tries, slices), sms)
     in_runs = sms * slices / (sms + slices - 1)
     rate = np.minimum(np.where(accesses.per_line >= 2, in_runs, singly) / port, slices / lookup)
     sites["l2_gap"], sites["port_gap"] = sms / rate, port
     sites["backlog"] = gpu.interconnect.buffer_packets * sites["l2_gap"]
     # Each way has a cycle in the crossbar and one at its port; and the slice takes three.
-    sites["l2_latency"] = gpu.l2.latency + 2 * port + 3 * lookup + 4
+    sites["l2_latency"] = gpu.l2.latency + 2 * port + 3 * lookup + 4 + neighbours.l2_delay
 
 
 def _add_dram(
@@ -159,7 +144,9 @@ def _add_dram(
     turns = 4 * written * (1 - written) * (timing.cl + timing.cdlr + 2) / dram.queue
     is_stream = accesses.per_line >= 2
     run = np.where(is_stream, accesses.per_line * dram.interleave_bytes / LINE_BYTES, 1)
-    in_channel = np.maximum(column + turns, timing.rrd / run)
-    sites["dram_gap"] = period * np.maximum(in_channel / channels, timing.rc / (run * banks))
+    bus = (column + turns) / channels
+    rows = np.maximum(timing.rrd / channels, timing.rc / banks) / run
+    gap = np.maximum(bus, rows)
+    sites["dram_gap"], sites["bus_share"], sites["row_share"] = period * gap, bus / gap, rows / gap
     opening = (timing.rp + timing.rcd) / run
     sites["dram_latency"] = dram.latency + 3 + period * (timing.cl + 1 + opening)

@@ -1,6 +1,6 @@
 """The cycle-level simulator."""
 
-from synth.timing.results import LaunchTiming
-from synth.timing.simulator import Simulator
+lazy from synth.timing.results import LaunchTiming
+lazy from synth.timing.simulator import Simulator
 
 __all__ = ["LaunchTiming", "Simulator"]
