@@ -6,7 +6,7 @@ import statistics
 from collections import defaultdict
 from pathlib import Path
 
-from references import AsMeasured, Reference, _built, is_chosen, read_references, recorded
+from references import AsMeasured, Reference, _built, digest, is_chosen, read_references, recorded
 
 import synth
 from synth.profile.profiler import Profiler
@@ -25,7 +25,9 @@ def profile_of(reference: Reference, programs: Path | None) -> Profile:
     profiler = Profiler()
     profiler.gpu = reference.machine  # AsMeasured takes the machine from its engine
     with recorded(reference, program, programs) as recording, Path(os.devnull).open("w") as nowhere:
-        recording.replay(AsMeasured(reference, profiler, nowhere))
+        recording.replay(device := AsMeasured(reference, profiler, nowhere))
+    if digest(device.modules) != reference.ptx_sha256:
+        raise SystemExit(f"{reference.name}: its PTX is not that of nvcc {reference.nvcc}")
     return profiler.profile(reference.name, reference.args, reference.nvcc, reference.gpu)
 
 

@@ -58,6 +58,16 @@ class Pairs:
         together = self.simulated(names, shares)
         return [together[0] / first, together[1] / second]
 
+    def totals_around(self, names: tuple[str, str], start: int) -> dict[int, int]:
+        """By the first one's SMs, each way until a split takes a quarter longer than the best."""
+        totals, sms = {}, _GPU.sm.count
+        for splits in range(start, sms), range(start - 1, 0, -1):
+            for n in splits:
+                totals[n] = max(self.simulated(names, (n, sms - n)))
+                if totals[n] > 1.25 * min(totals.values()):
+                    break
+        return totals
+
 
 def _groups() -> Iterator[tuple[str, Pairs]]:
     for group in GROUPS:
@@ -86,13 +96,13 @@ def slowdowns() -> list[dict[str, object]]:
 
 
 def best() -> list[dict[str, object]]:
-    """Each program is paired with the next, and every split of the SMs is simulated."""
+    """Each program is paired with the next."""
     rows, sms = [], _GPU.sm.count
     for group, pairs in _groups():
         losses = []
         for names in itertools.pairwise(pairs.profiles):
             chosen = synth.corun([pairs.profiles[each] for each in names], best=True).sms
-            totals = {n: max(pairs.simulated(names, (n, sms - n))) for n in range(1, sms)}
+            totals = pairs.totals_around(names, chosen[0])
             least = min(totals, key=totals.__getitem__)
             losses.append(max(pairs.simulated(names, chosen)) / totals[least] - 1)
             splits = {"chosen": f"{chosen[0]}+{chosen[1]}", "best": f"{least}+{sms - least}"}

@@ -70,7 +70,7 @@ class Accesses:
         counts = counts.reshape(-1, REUSE_BUCKETS)
         samples = counts.sum(axis=1)
         firsts = np.array([each.footprint_bytes for each in rows]) / _SAMPLED_BYTES
-        # If none of its sectors was sampled, it has few. Each is new once, and then used again soon.
+        # If none of its sectors was sampled, it has few. Each is new once, then soon reused.
         self.distinct = np.minimum(np.ceil(self.extent / SECTOR_BYTES), self.sectors)
         """The most sectors that it can touch."""
         new = np.where(samples > 0, firsts / np.maximum(samples, 1), self.distinct / self.sectors)

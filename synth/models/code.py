@@ -11,6 +11,7 @@ from synth.profile.schema import KernelProfile
 from synth.ptx.flow import Flow
 from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Timing, timing_class
+from synth.ptx.syntax import Imm, Instruction
 from synth.timing import layout
 from synth.timing.decoder import DecodedKernel
 from synth.timing.renaming import scoreboard_entries
@@ -33,14 +34,17 @@ INSTRUCTION = np.dtype(
     ]
 )
 _KEPT_MACHINES = 16
+_COPIES = "copies"
+"""The last scoreboard entry, which is ready when a warp's asynchronous copies have all ended."""
 
 
 class Code:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel, self.flow = kernel, Flow(kernel)
         entries = scoreboard_entries(kernel, 0)
-        self.registers = max(entries.values(), default=0) + 1
-        names = [(*at.writes, *at.reads) for at in kernel.body]
+        entries[_COPIES] = max(entries.values(), default=0) + 1
+        self.registers = entries[_COPIES] + 1
+        names = [(*at.writes, *at.reads, *[_COPIES] * _awaits_copies(at)) for at in kernel.body]
         self.operands = np.array([entries[name] for each in names for name in each], np.int32)
         self._table = table = np.zeros(len(names), INSTRUCTION)
         table["operand_count"] = counts = np.array([len(each) for each in names])
@@ -76,6 +80,12 @@ class Code:
         latencies[off_chip] = np.where(is_atomic, 0, gpu.l1.latency) + PIPELINE_CYCLES - 1
         table["site"][off_chip] = np.arange(len(off_chip))
         return table
+
+
+def _awaits_copies(at: Instruction) -> bool:
+    if at.opcode == "cp.async.wait_group":
+        return at.sources == (Imm(0),)
+    return at.opcode in ("cp.async.wait_all", "cp.async.mbarrier.arrive")
 
 
 @remembered

@@ -86,7 +86,9 @@ def emulate(kit: Kit, paths: Paths, scales: Array) -> Run:
         streams,
         spans,
     )
-    return Run(*spans.T, sm["for_l2"][0] / spans.max(), sm["for_dram"][0] / spans.max())
+    return Run(
+        spans[:, 0], spans[:, 1], sm["for_l2"][0] / spans.max(), sm["for_dram"][0] / spans.max()
+    )
 
 
 @inlined
@@ -234,6 +236,8 @@ def _run(
                 )
         for place in range(instruction.operands, instruction.operands + instruction.results):
             board[operands[place]] = done
+        if kind == LOAD and not instruction.results:
+            board[-1] = max(board[-1], done)
         block.done = max(block.done, done)
 
         warp.at += 1

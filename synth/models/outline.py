@@ -5,9 +5,12 @@ in [0, 1), and each step owns an interval as long as its frequency there. The tw
 take the two ends of its interval, and overlap where it diverges.
 """
 
+import math
+
 import networkx as nx
 import numpy as np
 
+from synth.gpus.granules import WARP_SIZE
 from synth.jit import Array
 from synth.models.code import Code
 from synth.models.remembering import remembered
@@ -55,8 +58,8 @@ class Outline:
             self._members.setdefault(loop, []).append(block)
             if loop and loop.header == block:
                 self._members.setdefault(loop.parent, []).append(block)
-        self.warps = stratum.blocks * -(-int(np.prod(stratum.samples[0].call.block)) // 32)
-        self._add_region(None, self.warps, 0)
+        warps = stratum.blocks * -(-math.prod(stratum.samples[0].call.block) // WARP_SIZE)
+        self._add_region(None, warps, 0)
         self.steps = np.array(self._rows, STEP)
         self.depth = int(self.steps["depth"].max())
 

@@ -31,7 +31,7 @@ def draw_paths(outline: Outline, trips: Array, blocks: int, warps: int, by_block
         by_depth, entries = np.zeros(outline.depth + 1), np.zeros((2, len(outline.steps)), np.int64)
         _walk(outline.steps, trips, warps, by_block, draws, stack, entries, by_depth, ends, pcs)
         if ends[-1] <= len(pcs):
-            return Paths(pcs[: ends[-1]], ends, by_depth)
+            return Paths(pcs[: ends[-1]].copy(), ends, by_depth)
         pcs = np.empty(ends[-1], np.int32)
 
 

@@ -17,7 +17,7 @@ from synth.workflow.progress import OnProgress, stage
 from synth.workflow.results import Result
 lazy from synth.timing.partitions import Program
 lazy from synth.workflow import options
-lazy from synth.workflow.options import StrPath
+lazy from synth.workflow.options import Input, StrPath
 lazy from synth.workflow.side_by_side import captured, simulated_cycles, stand_in
 
 
@@ -57,7 +57,7 @@ class Corun(Result):
 
 
 def corun(
-    programs: Sequence[StrPath | Profile],
+    programs: Sequence[Input | Profile],
     *,
     sms: Sequence[int] | None = None,
     best: bool = False,
@@ -79,7 +79,7 @@ def corun(
     machine = gpu if isinstance(gpu, Gpu) else load_gpu(os.fspath(gpu))
     if isinstance(programs, str | os.PathLike | Profile) or len(programs) < 2:
         raise UsageError("a co-run needs two or more profiles or programs")
-    names = [each.program if isinstance(each, Profile) else os.fspath(each) for each in programs]
+    names = [_name(each, number) for number, each in enumerate(programs, 1)]
     limits = _checked_deadlines(names, deadlines)
     if best and sms is not None:
         raise UsageError("give the shares of the SMs or search for the best, not both")
@@ -91,7 +91,9 @@ def corun(
         profiles: list[Profile] = []
         replays: list[Program | None] = []
         for source, name, own in zip(programs, names, args or [()] * len(names), strict=True):
-            if isinstance(source, Profile) or _is_profile(Path(source)):
+            if isinstance(source, Profile) or (
+                isinstance(source, str | os.PathLike) and _is_profile(Path(source))
+            ):
                 if own:
                     raise UsageError(f"{name} is a profile, and takes no arguments")
                 profile, replay = opened(source), None
@@ -119,6 +121,12 @@ def corun(
                     "Name the program itself to simulate exactly what it does."
                 )
     return _summed(machine, rows, notes)
+
+
+def _name(source: Input | Profile, number: int) -> str:
+    if isinstance(source, Profile):
+        return source.program
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"program {number}"
 
 
 def _is_profile(path: Path) -> bool:

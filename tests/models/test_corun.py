@@ -29,9 +29,10 @@ def test_computation_neither_slows_nor_is_slowed():
 
 
 def test_interference_ends_with_the_neighbour(built_for):
-    result = synth.corun([built_for("dram throughput"), built_for("dram latency")], sms=[29, 1])
+    result = synth.corun([built_for("dram throughput"), stored("pointer_chase")], sms=[22, 8])
     lost = result.cycles[1] - result.solo_cycles[1]
-    assert 0.3 * result.cycles[0] < lost < result.cycles[0]
+    assert result.solo_cycles[1] > 10 * result.cycles[0]
+    assert 0.1 * result.cycles[0] < lost < result.cycles[0]
 
 
 def test_the_best_partition_is_the_least_of_all():

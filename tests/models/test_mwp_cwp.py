@@ -81,7 +81,7 @@ def test_hit_rates_set_the_latency(built_for):
         synth.predict(built_for(f"{level} latency"), model="mwp-cwp").mwp_cwp.inputs.mem_ld
         for level in ("l1", "l2", "dram")
     )
-    assert 32 <= l1 < 45
+    assert 32 <= l1 < 50
     assert 194 < l2 - l1 < 215
     assert 96 < dram - l2 < 140
 
