@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from synth.gpus.granules import LINE_BYTES, SECTOR_BYTES, WARP_SIZE
+from synth.jit import Array
 from synth.models.remembering import remembered
 from synth.profile.schema import REUSE_BUCKETS, Access, KernelProfile, Stratum
 from synth.ptx.opcodes import Effect, effect
@@ -73,10 +74,13 @@ class Accesses:
         # If none of its sectors was sampled, it has few. Each is new once, then soon reused.
         self.distinct = np.minimum(np.ceil(self.extent / SECTOR_BYTES), self.sectors)
         """The most sectors that it can touch."""
-        new = np.where(samples > 0, firsts / np.maximum(samples, 1), self.distinct / self.sectors)
+        unsampled = samples == 0
+        few = self.distinct * (unsampled & ~self.is_local)
+        # Instructions that touch the same few, as in an unrolled loop, are not all the first.
+        few *= min(_sectors_covered(self.low[few > 0], self.extent[few > 0]) / max(few.sum(), 1), 1)
+        new = np.where(unsampled, few / self.sectors, firsts / np.maximum(samples, 1))
         self.fresh = np.minimum(new, 1) * self.sectors * ~self.is_local
         """Sectors that it is the first in the launch to touch."""
-        unsampled = samples == 0
         counts[unsampled, 0], counts[unsampled, -1] = 1 - new[unsampled], new[unsampled]
         self.reuse = counts / counts.sum(axis=1, keepdims=True)
         """The share of its sectors in each bucket of reuse distance."""
@@ -94,6 +98,13 @@ def _overlap(stratum: Stratum) -> float:
     return float(
         counts @ np.minimum.outer(trips, trips) @ counts / counts.sum() / max(totals.sum(), 1)
     )
+
+
+def _sectors_covered(lows: Array, extents: Array) -> float:
+    order = lows.argsort()
+    firsts, ends = lows[order] // SECTOR_BYTES, np.ceil((lows + extents)[order] / SECTOR_BYTES)
+    earlier = np.maximum.accumulate(np.append(0, ends))[:-1]
+    return float(np.maximum(ends - np.maximum(firsts, earlier), 0).sum())
 
 
 def _leaves_the_sm(access: Access, at: Instruction) -> bool:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synth.gpus import Gpu
+from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array
 from synth.models.accesses import accesses_of
 from synth.models.l2_hits import inheritance_of
@@ -39,7 +40,8 @@ class _Demand(NamedTuple):
     slice_cycles: float
     """For which it keeps the mean slice busy."""
     footprint: float
-    """As a share of L2."""
+    fetched: float
+    """From DRAM. Both are shares of L2."""
     l2_delay: float
     """What its queues add to the latencies of others."""
     dram_delay: float
@@ -52,7 +54,8 @@ class _Phase:
     """The one whose slowdown stands for all of the phase's."""
     sms: int
     cycles: float
-    """Alone."""
+    launch_cycles: float
+    """Of one launch of that stratum. Both are alone."""
 
     def demand(self, neighbours: Neighbours) -> _Demand:
         return self.program.demand(self.stratum, self.sms, neighbours)
@@ -85,7 +88,11 @@ class Contender:
         if len(cycles) > _PHASES:
             parts = ((cycles.cumsum() - cycles / 2) / cycles.sum() * _PHASES).astype(int)
         groups = (np.where(parts == part, cycles, 0) for part in np.unique(parts))
-        return [_Phase(self, int(each.argmax()), sms, float(each.sum())) for each in groups]
+        longest = ((int(each.argmax()), float(each.sum())) for each in groups)
+        return [
+            _Phase(self, n, sms, total, float(cycles[n] / self._strata[n][1].launches))
+            for n, total in longest
+        ]
 
     def _demand(self, index: int, sms: int, neighbours: Neighbours) -> _Demand:
         kernel, stratum = self._strata[index]
@@ -103,7 +110,8 @@ class Contender:
             model.dram_cycles @ sites["bus_share"],
             model.dram_cycles @ sites["row_share"],
             sectors @ sites["port_gap"] / gpu.l2_slices,
-            accesses_of(stratum, kernel).line_bytes / l2_bytes(self.gpu),
+            accesses_of(stratum, kernel).line_bytes / l2_bytes(gpu),
+            reads * SECTOR_BYTES / l2_bytes(gpu),
             l2_delay,
             run.dram_backlog,
         )
@@ -113,12 +121,22 @@ class Contender:
 class _Runner:
     phases: list[_Phase]
     displaced: float
+    """The share of L2 that later programs' copies took before it began."""
     left: float = 0
     """Of the first phase, in the cycles that it would take alone."""
     felt: Neighbours = ALONE
     aftermath: float = 0
     """For so much longer it misses what a neighbour, now gone, has evicted."""
+    cold: float = 0
+    """For so much longer it misses what those copies displaced."""
     end: float = 0
+
+    def refill_cycles(self) -> float:
+        """How long it takes to fetch again what its neighbours evicted: at most one launch."""
+        loss = Neighbours(footprint=self.felt.footprint, inflow=self.felt.inflow)
+        alone, after = map(self.phases[0].demand, (ALONE, loss))
+        evicted, extra = min(loss.footprint, alone.footprint, 1), after.fetched - alone.fetched
+        return self.phases[0].launch_cycles * min(evicted / extra, 1) if extra > 0 else 0
 
 
 def together(programs: Sequence[Contender], shares: Sequence[int]) -> list[float]:
@@ -127,23 +145,26 @@ def together(programs: Sequence[Contender], shares: Sequence[int]) -> list[float
         _Runner(list(each.phases(sms)), sum(later.copied for later in programs[n + 1 :]))
         for n, (each, sms) in enumerate(zip(programs, shares, strict=True))
     ]
+    for each in runners:
+        each.cold = each.phases[0].launch_cycles * bool(each.displaced)
     now = 0.0
     while running := [each for each in runners if each.phases]:
         for each in running:
             each.left = each.left or each.phases[0].cycles
         slowdowns = _slowdowns(running)
-        spans = [min(each.left, each.aftermath or each.left) for each in running]
+        spans = [min(filter(None, (each.left, each.aftermath, each.cold))) for each in running]
         step = min(span * each for span, each in zip(spans, slowdowns, strict=True))
         now += step
         for each, span, slowdown in zip(running, spans, slowdowns, strict=True):
             done = span if span * slowdown <= step else step / slowdown
             each.left, each.aftermath = each.left - done, max(each.aftermath - done, 0)
+            each.cold = max(each.cold - done, 0)
             if not each.left:
                 del each.phases[0]
                 each.end, each.aftermath = now, 0
         if not all(each.phases for each in running):
             for each in running:
-                each.aftermath = each.phases[0].demand(ALONE).cycles if each.phases else 0
+                each.aftermath = each.refill_cycles() if each.phases else 0
     return [each.end for each in runners]
 
 
@@ -165,7 +186,7 @@ def _slowdowns(runners: Sequence[_Runner]) -> list[float]:
 
 def _neighbours(demands: Sequence[_Demand], cycles: Array, own: int, runner: _Runner) -> Neighbours:
     """Rounded, so that nearly the same conditions are emulated once."""
-    undelayed, bus, rows, slices, footprints, l2_delays, dram_delays = np.array(demands).T
+    undelayed, bus, rows, slices, footprints, _, l2_delays, dram_delays = np.array(demands).T
     others = np.arange(len(demands)) != own
     # Below saturation, a queue's wait is its clients' residual work over the time that it is idle.
     loads = np.array([bus, rows]) / undelayed
@@ -179,7 +200,7 @@ def _neighbours(demands: Sequence[_Demand], cycles: Array, own: int, runner: _Ru
         dram_delay=_rounded(max(queued - dram_delays[own], dram_delays[others].sum())),
         footprint=max(_rounded(footprints[others].sum()), before.footprint),
         inflow=max(_rounded((footprints / cycles)[others].sum() * cycles[own]), before.inflow),
-        displaced=_rounded(min(runner.displaced, 1)),
+        displaced=_rounded(min(runner.displaced, 1)) if runner.cold else 0,
     )
 
 
