@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from synth.proxy import cost, cuts
 from synth.proxy.counts import strains
@@ -18,8 +19,19 @@ FLOOR = 1e7
 
 _PANEL_SLACK = 2.5
 _NEAR_ENOUGH = 4 / 3
-_BETTER_THAN_NO_CUT = 2
-_INTOLERABLE = 2.5
+_STEEP = 9
+_NOT_WORTH_HAVING = 1e4
+
+
+class _Tolerance(NamedTuple):
+    """From where a cut is refused at any price."""
+
+    excess: float
+    drift: float
+
+
+_USUALLY = _Tolerance(excess=1 / 3, drift=2.5)
+_IN_PLACE_OF_NO_CUT = _Tolerance(excess=1, drift=4)
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,8 @@ class CutSearch:
         self._reference, self._wave = references.of[specimen], specimen.wave(self._gpu)
         self._wanted = self._laboratory.counts(self._reference, self._gpu)
         self._panel = panel(self._gpu)
+        saves = self._reference.instructions <= allowance.instructions
+        self._tolerance = _USUALLY if saves else _IN_PLACE_OF_NO_CUT
         self._objections: list[tuple[float, str]] = []
 
     def run(self) -> tuple[Weighted, str]:
@@ -51,47 +65,41 @@ class CutSearch:
         specimen, allowance, reference = self._specimen, self._allowance, self._reference
         candidates = self._candidates()
         stop = self._laboratory.spent + allowance.effort
-        saves = reference.instructions <= allowance.instructions
-        best, best_price = reference, reference.cost if saves else math.inf
-        nearest, least_miss = reference, math.inf
-        near_enough = allowance.bound * (_NEAR_ENOUGH if saves else _BETTER_THAN_NO_CUT)
+        best, best_price = reference, self._asking_price(reference.cost, reference.instructions)
         for likely_cost, cut in candidates:
             if likely_cost >= min(best_price, reference.cost):
                 break
             instructions = cuts.nominal_instructions(specimen, cut, self._wave)
-            settled = best is not reference or least_miss <= near_enough
-            if settled and instructions >= allowance.instructions:
+            if self._asking_price(likely_cost, instructions) >= best_price:
                 continue
             if self._laboratory.spent + instructions * specimen.effort / 2 > stop:
                 self._objections.append((likely_cost, "the search's budget ran out"))
                 break
-            if (weighted := self._references.attempt(specimen, cut)) is None:
-                continue
-            errors = [self._references.error(weighted, self._gpu)]
-            if abs(errors[0]) < max(allowance.bound, least_miss):
-                # Extrapolation magnifies noise, and the runs in sequence are a second sample of it.
-                errors.append(self._references.error_in_sequence(weighted))
-            if (miss := max(map(abs, errors))) < least_miss:
-                nearest, least_miss = weighted, miss
-            if not allowance.lowest <= min(errors) <= max(errors) <= allowance.highest:
-                self._objections.append((weighted.cost, f"its cycles are {miss:.1%} off"))
-            elif (price := self._price(weighted, best_price)) < best_price:
+            weighted = self._references.attempt(specimen, cut)
+            if weighted and (price := self._price(weighted, best_price)) < best_price:
                 best, best_price = weighted, price
-        # If no cut comes near, a proxy that saves little is better than one that is wrong.
-        is_near = best is reference and least_miss <= near_enough
-        chosen = nearest if is_near and self._price(nearest, math.inf) < math.inf else best
-        cheaper = [each for each in self._objections if each[0] < chosen.cost]
-        return chosen, max(cheaper, default=(0, "there is none"))[1]
+        cheaper = [each for each in self._objections if each[0] < best.cost]
+        return best, max(cheaper, default=(0, "there is none"))[1]
+
+    def _asking_price(self, cost: float, instructions: float) -> float:
+        return cost * (_NOT_WORTH_HAVING if instructions > self._allowance.instructions else 1)
 
     def _price(self, weighted: Weighted, to_beat: float) -> float:
-        """The bound is on cycles, on the user's machine. Straying otherwise raises the price."""
-        price, worst = weighted.cost, None
-        for objection, markup in self._markups(weighted):
-            if weighted.cost * markup > price:
-                price, worst = weighted.cost * markup, objection
+        """Its cost, raised for missing the bound, and again for the worst sign of luck."""
+        references = self._references
+        asked = self._asking_price(weighted.cost, weighted.instructions)
+        worst, miss = self._miss(references.error(weighted, self._gpu))
+        if asked * miss < to_beat:
+            # Extrapolation magnifies noise, and the runs in sequence are a second sample of it.
+            objection, second = self._miss(references.error_in_sequence(weighted))
+            worst, miss = (objection, second) if second > miss else (worst, miss)
+        price = asked * miss
+        for objection, markup in self._markups(weighted) if price < to_beat else ():
+            if asked * miss * markup > price:
+                price, worst = asked * miss * markup, objection if markup > miss else worst
             if price >= to_beat:
                 break
-        if worst:
+        if price > asked:
             self._objections.append((weighted.cost, worst))
         return price
 
@@ -103,10 +111,24 @@ class CutSearch:
             yield f"its estimate of {name} is off", strain**2
         longer = references.attempt(specimen, cuts.lengthened(specimen, weighted.cut, 2))
         error = abs(references.error(longer, self._gpu)) if longer else 0
-        yield f"it is {error:.1%} off at twice the length", _markup(error / (_NEAR_ENOUGH * bound))
+        yield (
+            f"it is {error:.1%} off at twice the length",
+            self._drift(error / (_NEAR_ENOUGH * bound)),
+        )
         for name, gpu in self._panel.items():
             error = abs(references.error(weighted, gpu))
-            yield f"it is {error:.1%} off with {name}", _markup(error / (_PANEL_SLACK * bound))
+            yield f"it is {error:.1%} off with {name}", self._drift(error / (_PANEL_SLACK * bound))
+
+    def _miss(self, error: float) -> tuple[str, float]:
+        """On the user's machine, where the bound is."""
+        allowance = self._allowance
+        excess = max(allowance.lowest - error, error - allowance.highest, 0) / allowance.bound
+        markup = (1 + excess) ** _STEEP if excess < self._tolerance.excess else math.inf
+        return f"its cycles are {abs(error):.1%} off", markup
+
+    def _drift(self, strain: float) -> float:
+        """On another machine or at another length, where 1 is as much as is harmless."""
+        return strain**4 if strain < self._tolerance.drift else math.inf
 
     def _candidates(self) -> list[tuple[float, Cut]]:
         specimen, wave, fullest = self._specimen, self._wave, self._reference.cut.warmth
@@ -165,8 +187,3 @@ class CutSearch:
                 if agrees and seen.cost * strain**2 <= wanted.cost:
                     return warmth
         return best
-
-
-def _markup(strain: float) -> float:
-    """For an error in cycles, where 1 is as much as is harmless."""
-    return strain**4 if strain < _INTOLERABLE else math.inf

@@ -38,7 +38,7 @@ def scored_view(result: Scored) -> Group:
         ),
         *_checks(manifest),
         _levers(manifest),
-        *notes([*result.original.notes, *_remarks(manifest)]),
+        *notes([*result.original.notes, *_advice(result), *_remarks(manifest)]),
         _next_step(result.folder),
     )
 
@@ -129,8 +129,24 @@ def _cut(original: float, sizes: Sequence[float]) -> str:
     return f"{decimal(original)} -> {', '.join(dict.fromkeys(map(decimal, sizes)))}"
 
 
+def _advice(result: Scored) -> Iterator[str]:
+    manifest = result.manifest
+    is_drawn = any(each.tables and not each.kept_bytes for each in manifest.representatives)
+    if is_drawn and result.ipc_error > manifest.max_error >= manifest.cut_error:
+        yield (
+            "The cuts are within the bound, so the error is likely that of drawn data. "
+            "--keep-data puts the program's own in its place."
+        )
+
+
 def _remarks(manifest: Manifest) -> Iterator[str]:
     parts = manifest.representatives
+    for check in manifest.panel:
+        if check.error > 2 * manifest.max_error:
+            yield (
+                f"It is {check.error:.1%} off with {check.machine}. For changes of that kind, "
+                "see that a longer run agrees, or shrink again for the changed machine."
+            )
     if any(each.one_sm for each in parts):
         yield (
             "One SM stands for all where nothing beyond it limits a kernel. If your design changes "
