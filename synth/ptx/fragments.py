@@ -1,7 +1,8 @@
 """How a warp holds the matrices of tensor-core instructions, and how they lie in memory.
 
 A *layout* gives, for each element of a lane's registers and then for each lane, the cell that is
-there. The PTX manual fixes those of `mma`. Those of `wmma` are the ones that an H100 uses.
+there. The PTX manual fixes those of `mma`. It leaves those of `wmma` open, and ours
+are made of the same tiles.
 """
 
 import itertools
@@ -62,6 +63,9 @@ class Matrix(NamedTuple):
 
     def line_length(self, by_rows: bool) -> int:
         return self.columns if by_rows else self.rows
+
+    def pieces_in_line(self, by_rows: bool) -> int:
+        return self.line_length(by_rows) * self.bits // 8 // self.lane_bytes
 
 
 class Fragment(NamedTuple):

@@ -5,7 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from synth.emulator.device import Device
 from synth.errors import KernelFault
+from synth.timing import Simulator
 
 ALL, LOW, HIGH = 0xFFFF_FFFF, 0x0000_00FF, 0xFFFF_FF00
 
@@ -76,14 +78,16 @@ def test_an_index_past_the_switch_table_traps(run):
         run(SWITCH.format(cases=4), np.zeros(32, np.uint32))
 
 
-def test_ids_of_a_3x5x2_block_on_a_2x3_grid(run):
+@pytest.mark.parametrize("engine", [lambda _gpu: None, Simulator])
+def test_ids_of_a_3x5x2_block_on_a_2x3_grid(run, gpu, engine):
     names = [f"%{name}.{axis}" for name in ("tid", "ctaid", "ntid", "nctaid") for axis in "xyz"]
     stores = (
         f"mov.u32 r1, {each}; st.global.u32 [d0+{4 * n}], r1;" for n, each in enumerate(names)
     )
     body = f"""mad.lo.u32 r0, %ctaid.y, 2, %ctaid.x; mad.lo.u32 r0, r0, 30, %laneid;
         mad.wide.u32 d0, r0, 48, %a; {" ".join(stores)}"""
-    run(body, out := np.zeros(180 * 12, np.uint32), grid=(2, 3, 1), block=(3, 5, 2))
+    out, device = np.zeros(180 * 12, np.uint32), Device(gpu, engine(gpu))
+    run(body, out, grid=(2, 3, 1), block=(3, 5, 2), device=device)
     assert out.reshape(180, 12).tolist() == [
         [x, y, z, block_x, block_y, 0, 3, 5, 2, 2, 3, 1]
         for block_y, block_x, z, y, x in np.ndindex(3, 2, 2, 5, 3)

@@ -9,12 +9,13 @@ import pytest
 
 from synth.emulator.device import Device
 from synth.errors import KernelFault
+from synth.external.accelsim.listing import list_kernel
 from synth.frontend import Toolkit
 from synth.gpus import load_gpu
 from synth.ptx.link import link
 from synth.ptx.module import Module
 from synth.timing import Simulator
-from tests.emulator.conftest import launch
+from tests.emulator.conftest import FRAME, launch
 
 GROUPS = Path(__file__).with_name("groups.cu")
 MATMUL = Path(__file__).parents[2] / "benchmarks/recent/tensor_matmul.cu"
@@ -130,3 +131,13 @@ def test_a_product_takes_its_share_of_the_tensor_units_time(cycles, shape, a, b,
 
     assert each(threads=32) == pytest.approx(20 + 40 * share + 5, abs=2)
     assert each(threads=1024) == pytest.approx(8 * 40 * share, rel=0.03)
+
+
+def test_in_a_trace_a_wait_depends_on_the_copies_that_it_awaits():
+    copy = "cp.async.cg.shared.global [r0], [d0], 16; cp.async.commit_group;"
+    text = FRAME.format(before=STAGE, body=f"{MINE} {copy * 2} cp.async.wait_group 1;")
+    book = list_kernel(link(Module(text), "k"), 80)
+    lines = [bytes(book.words[each["split"] : each["end"]]).split() for each in book.table[:, 0]]
+    first, _, second, _, wait, _ = lines[-6:]
+    assert first[2] == second[2] == b"LDG.E.128.STRONG.GPU"
+    assert wait[2:4] == [b"1", first[1]] != [b"1", second[1]]

@@ -65,7 +65,7 @@ atom.global.inc.u32 r, [M], b | atom.global.cas.b64 R, [M], A, B | atom.global.c
 atom.global.add.u64 R, [M], B | atom.global.exch.b32 r, [M], c | red.global.xor.b32 [M], a
 fence.acq_rel.gpu | membar.cta | barrier.sync.aligned 0 | bar.warp.sync -1 | nanosleep.u32 n
 prefetch.global.L2 [M] | mov.v2.b32 {r, s}, {b, a} | griddepcontrol.wait
-ld.global.v8.u8 {r, s, _, _, _, _, _, H}, [M] | cvt.rn.f16.f32 H, x | add.f16 H, h, k
+ld.global.v8.u8 {_, r, _, _, _, _, _, s}, [M]
 cp.async.commit_group | cp.async.wait_group 1 | cp.async.wait_all | mbarrier.inval.shared.b64 [S]
 """
 
@@ -97,6 +97,8 @@ shfl.sync.down.b32 r|P, a, 1, 31, -1 | shfl.sync.idx.b32 r, a, n, 31, -1 | activ
 vote.sync.ballot.b32 r, !p, -1 | vote.sync.uni.pred P, p, -1 | bar.red.popc.u32 r, 0, p
 bar.red.and.pred P, 0, !p | mov.u32 r, %smid | mov.u32 r, %warpid | mov.u64 R, %clock64
 mov.u32 r, %clock | mov.u32 r, %dynamic_smem_size | cvta.const.u64 R, A
+cvt.rn.f16.f32 H, x | cvt.f32.f16 r, h | add.f16 H, h, k | sub.f16 H, h, k | mul.f16 H, h, k
+fma.rn.f16 H, h, k, h | neg.f16 H, h | ex2.approx.f16 H, h | set.lt.u32.f16 r, h, k
 match.any.sync.b32 r, n, -1 | redux.sync.add.u32 r, a, -1 | elect.sync r|P, -1
 mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {r, s}, {a, b}, {c}, {a, b}
 movmatrix.sync.aligned.m8n8.trans.b16 r, a
@@ -105,6 +107,8 @@ stmatrix.sync.aligned.m8n8.x1.shared.b16 [slots], {a}
 wmma.load.a.sync.aligned.row.m16n16k16.s8 {r, s}, [I]
 wmma.store.d.sync.aligned.row.m8n8k32.shared.s32 [slots], {a, b}
 wmma.mma.sync.aligned.row.col.m8n8k32.s32.s4.s4.s32 {r, s}, {a}, {b}, {a, c}
+mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {r, s}, {a, b, c, n}, {c, a}, {a, b}
+wmma.load.c.sync.aligned.row.m16n16k16.f16 {r, s, t, z}, [I]
 mbarrier.arrive_drop.shared.b64 _, [S] | mbarrier.try_wait.shared.b64 P, [S], A
 cp.async.mbarrier.arrive.shared.b64 [S]
 """
@@ -201,15 +205,16 @@ def test_a_substitute_keeps_the_guard_the_results_and_the_dependences():
         assert len(parts) <= 4 or at.opcode in ("lop3", "setp"), at
 
 
-def substituted(text):
+def substituted(text, doubles=1):
     kernel = scripts.kernel("forms", f"{_OPENING}{text} ret; }}")
-    parts = substitutes(kernel.statements(), RegisterPool(kernel.registers))
+    parts = substitutes(kernel.statements(), RegisterPool(kernel.registers), "stock", doubles).parts
     return [at for each in parts for at in each or ()]
 
 
-def test_small_products_keep_the_tensor_unit_as_busy():
+@pytest.mark.parametrize("doubles", [1, 16])
+def test_products_keep_the_fp64_unit_as_busy_as_they_did_the_tensor_unit(doubles):
     product = "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {r, s}, {a, b}, {c}, {r, s};"
-    assert [at.opcode for at in substituted(product * 8)].count("wmma.mma") == 2
+    assert [at.opcode for at in substituted(product * 8, doubles)].count("fma") == 2 * doubles
 
 
 @pytest.mark.parametrize(("excused", "awaited"), [(0, [1, 0]), (1, [0]), (2, [])])
@@ -222,7 +227,7 @@ def test_a_wait_reads_what_the_copies_that_it_awaits_loaded(excused, awaited):
 
 def test_a_native_proxy_keeps_all_but_prints_and_traps():
     kernel = forms_kernel(EVERY_FORM)
-    parts = substitutes(kernel.body, RegisterPool(kernel.registers), "native")
+    parts = substitutes(kernel.body, RegisterPool(kernel.registers), "native").parts
     assert [at.opcode for at, each in zip(kernel.body, parts, strict=True) if each] == ["trap"]
 
 

@@ -21,14 +21,14 @@ cudaGetErrorString cudaGetDeviceProperties cudaOccupancyMaxActiveBlocksPerMultip
 OPCODES = """
 abs activemask add and atom bar barrier bfe bfi bra brev clz cnot cos cvt cvta div ex2 exit fma ld
 ldu lg2 mad mad24 max membar min mov mul mul24 neg not or popc prmt rcp rem ret rsqrt sad selp set
-setp shf shl shr sin slct sqrt st sub vote wmma xor
+setp shf shl shr sin slct sqrt st sub vote xor
 """
 MODIFIERS = """
 b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64 pred v2 v4 global shared local const param to
 eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan rn rz rm rp rni rzi rmi rpi ftz sat
 approx full wide cc l r clamp wrap uni sync arrive red warp any all ballot gl cta sys volatile
 ca cg cs lu cv wb wt nc and or xor cas exch add inc dec min max
-f16 load store mma a b c d aligned row col m16n16k16
+f16
 """
 SPECIAL_REGISTERS = "tid ntid ctaid nctaid laneid clock"
 DIRECTIVES = "reg shared local"

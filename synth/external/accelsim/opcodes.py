@@ -13,6 +13,7 @@ NO_OPERATION = "NOP"
 
 # Kepler's 35 is left out, as it has no global store. Its machines run Pascal's opcodes as well.
 _BINARY_VERSIONS = (60, 61, 70, 75, 80, 86)
+_FIRST_WITH_TENSOR_UNITS = 70
 _WIDEST_ACCESS_BYTES = 16
 
 _BY_TIMING = {
@@ -84,10 +85,12 @@ def binary_version(gpu: Gpu) -> int:
     return max(earlier, default=min(_BINARY_VERSIONS))
 
 
-def plain_opcode(at: Instruction) -> str:
+def plain_opcode(at: Instruction, version: int) -> str:
     """For an instruction that does not access memory."""
     if "warp" in at.modifiers:
         return "WARPSYNC"
+    if timing_class(at) is Timing.TENSOR and version < _FIRST_WITH_TENSOR_UNITS:
+        return "HFMA2"
     if "arrive" in at.modifiers:
         # Accel-Sim would make the warp wait for the whole block.
         return NO_OPERATION

@@ -36,7 +36,7 @@ class TraceWriter:
     def launch(self, launch: Launch) -> None:
         kernel = launch.program.kernel
         if kernel not in self._books:
-            self._books[kernel] = list_kernel(kernel)
+            self._books[kernel] = list_kernel(kernel, self.binary_version)
         self.launches += 1
         name = KERNEL_FILES.replace("*", str(self.launches))
         with (self._folder / name).open("wb") as file:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
+from synth.gpus.machine import Units
 from synth.ptx.flow import EXIT, Flow, Loop
 from synth.ptx.kernel import Kernel, RegisterPool, assemble
 from synth.ptx.portable import Target, substitutes
@@ -80,8 +81,13 @@ class Editor:
         """If the edge enters a loop, this runs before the code of `on_entry`."""
         return Code(self.registers) if target == EXIT else self._edges[source, target]
 
-    def finish(self, target: Target = "stock") -> tuple[Kernel, list[int], Counter[str]]:
-        """The kernel; each instruction's original pc; and the opcodes that were substituted."""
+    def finish(
+        self, target: Target = "stock", units: Units | None = None
+    ) -> tuple[Kernel, list[int], Counter[str]]:
+        """The kernel; each instruction's original pc; and the opcodes that were substituted.
+
+        Tensor products are substituted to suit the units. Without them, they suit an RTX 2060.
+        """
         routed = self._route_edges()
         listing: list[tuple[Instruction | Label, int]] = [(each, ADDED) for each in self.prologue]
         listing += [(each, ADDED) for each in routed.get(0, ())]
@@ -95,10 +101,12 @@ class Editor:
             listing.append((self.body[pc], pc))
             listing += [(each, ADDED) for each in routed.get(pc + 1, ())]
 
-        statements: list[Instruction | Label] = []
-        origins: list[int] = []
+        doubles = units.tensor.interval / units.fp64.mad.interval if units else 1
+        listed = [each for each, _ in listing]
+        opening, replacements = substitutes(listed, self.registers, target, doubles)
+        statements: list[Instruction | Label] = [*opening]
+        origins = [ADDED] * len(opening)
         substituted: Counter[str] = Counter()
-        replacements = substitutes([each for each, _ in listing], self.registers, target)
         for (statement, origin), portable in zip(listing, replacements, strict=True):
             if isinstance(statement, Label):
                 statements.append(statement)

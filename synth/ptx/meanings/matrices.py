@@ -111,7 +111,7 @@ def product(is_wmma: bool) -> Callable[..., tuple[Value, ...]]:
 def piece_address(form: Form, address: Value, *sources: Value) -> Value:
     """Where each lane's piece of a `wmma` matrix begins. The last source is the stride."""
     (matrix, _), by_rows = fragments.transfer(form.modifiers)
-    pieces = matrix.line_length(by_rows) * matrix.bits // 8 // matrix.lane_bytes
+    pieces = matrix.pieces_in_line(by_rows)
     lane, line_bytes = form.backend.lane(), sources[-1].to(U32) * matrix.bits >> 3
     line = lane >> pieces.bit_length() - 1
     return address + (line * line_bytes + (lane & pieces - 1) * matrix.lane_bytes)

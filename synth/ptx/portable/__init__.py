@@ -6,7 +6,7 @@ the original runs there with the same flaw and the same timing.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from synth.ptx.kernel import RegisterPool
 from synth.ptx.portable import copies, narrow, scalar, tensor
@@ -33,21 +33,34 @@ def _native_rules(at: Instruction) -> list[Rule]:
     return [_RULES[at.opcode]] if at.opcode in ("printf", "trap") else []
 
 
+class Substitutes(NamedTuple):
+    opening: list[Instruction]
+    """What must run before the first statement."""
+    parts: list[list[Instruction] | None]
+    """For each statement, what to run in its place; or None if it is fine as it is."""
+
+
 def substitutes(
-    statements: Sequence[Instruction | Label], registers: RegisterPool, target: Target = "stock"
-) -> list[list[Instruction] | None]:
-    """For each of a kernel's statements, what to run in its place; or None if it is fine."""
-    setting = Setting(statements, registers, _rules if target == "stock" else _native_rules)
+    statements: Sequence[Instruction | Label],
+    registers: RegisterPool,
+    target: Target = "stock",
+    doubles_per_product: float = 1,
+) -> Substitutes:
+    """The last is how many FP64 multiply-adds take as long to issue as a 16x16x16 product."""
+    rules = _rules if target == "stock" else _native_rules
+    setting = Setting(statements, registers, rules, doubles_per_product)
     made = (
         None if isinstance(at, Label) else Replacement(setting, place).instructions
         for place, at in enumerate(statements)
     )
-    return [None if parts == [at] else parts for at, parts in zip(statements, made, strict=True)]
+    parts = [None if each == [at] else each for at, each in zip(statements, made, strict=True)]
+    return Substitutes(list(setting.opening.values()), parts)
 
 
 def substitute(at: Instruction, registers: RegisterPool) -> list[Instruction] | None:
     """As if the instruction stood alone."""
-    return substitutes([at], registers)[0]
+    opening, (parts,) = substitutes([at], registers)
+    return parts and opening + parts
 
 
 def is_exact(at: Instruction) -> bool:

@@ -18,18 +18,31 @@ class Setting:
     statements: Sequence[Instruction | Label]
     registers: RegisterPool
     rules: Callable[[Instruction], list[Rule]]
-    tensor_work_owed: float = 0
-    _landings: dict[int, Reg] = field(default_factory=dict)
+    doubles_per_product: float = 1
+    doubles_owed: float = 0
+    sums: dict[Scalar, Reg] = field(default_factory=dict)
+    """By the first register of a tensor product's result, the double that stands for it."""
+    opening: dict[object, Instruction] = field(default_factory=dict)
+    """What runs once, before the kernel's first instruction."""
 
     @cached_property
     def awaited(self) -> dict[int, list[int]]:
         return awaited_copies(self.statements)
 
+    def once(self, bits: int, mnemonic: str, *sources: Operand | int, key: object = None) -> Reg:
+        """A register that the opening sets. The same arguments give the same one."""
+        if (key := (mnemonic, sources, key)) not in self.opening:
+            self.opening[key] = instruction(mnemonic, self.registers.new(bits), *sources)
+        return Reg(self.opening[key].writes[0])
+
+    def define(self, registers: Sequence[str]) -> None:
+        """GPGPU-Sim aborts if a vector has a register that was never written."""
+        for name in registers:
+            self.opening[name] = instruction(f"mov.b{self.registers.widths[name]}", Reg(name), 0)
+
     def landing(self, copy: int) -> Reg:
         """The register that the copy at this place loads into."""
-        if copy not in self._landings:
-            self._landings[copy] = self.registers.new(32)
-        return self._landings[copy]
+        return self.once(32, "mov.b32", 0, key=copy)
 
 
 class Replacement:

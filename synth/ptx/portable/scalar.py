@@ -325,6 +325,11 @@ def _access(out: Replacement, at: Instruction) -> None:
     extended = [name for name in at.writes if widths[name] > type_.bits]
     if plain != at.modifiers:
         out.add(replace(at, modifiers=plain))
+    elif at.width > 1 and SINK in at.destinations:
+        # It drops the whole vector if that begins with a sink.
+        bits = max((widths[name] for name in at.writes), default=type_.bits)
+        named = (out.registers.new(bits) if each == SINK else each for each in at.destinations)
+        out.add(replace(at, operands=(Group(tuple(named)), *at.operands[1:])))
     elif at.width == 8 or at.access_bytes > 16:
         _in_halves(out, at)
     elif type_.is_signed and extended and (type_.bits == 8 or len(at.destinations) > 1):

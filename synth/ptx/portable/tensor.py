@@ -1,61 +1,56 @@
-"""Tensor-core instructions. GPGPU-Sim has only `wmma` on 16x16x16 halves."""
+"""Tensor-core instructions. GPGPU-Sim parses only `wmma`, and crashes on every product."""
 
 import itertools
 from dataclasses import replace
 
 from synth.ptx import fragments
-from synth.ptx.portable.replacement import Replacement, Rule, has, space_suffix
-from synth.ptx.syntax import Address, Group, Instruction, Reg, Scalar, Special, named_space
+from synth.ptx.opcodes import word_count
+from synth.ptx.portable.replacement import Replacement, Rule, space_suffix
+from synth.ptx.syntax import Address, Group, Instruction, Label, Reg, Scalar, Special
 
-_SHAPE = "m16n16k16"
-_REGISTERS = 8
-
-
-def _is_supported(at: Instruction) -> bool:
-    elements = {each for each in at.modifiers if each in fragments.ELEMENT_BITS}
-    return _SHAPE in at.modifiers and elements <= {"f16", "f32"} and not has(at, "satfinite")
-
-
-def _registers(out: Replacement, values: tuple[Scalar, ...]) -> Group:
-    words = {
-        each: out.resized(each, 32) if isinstance(each, Reg) else out.temporary(32, "mov.b32", 0)
-        for each in dict.fromkeys(values)
-    }
-    return Group(tuple(itertools.islice(itertools.cycle(words.values()), _REGISTERS)))
+_PRODUCTS = ("mma", "wmma.mma")
 
 
 def _product(out: Replacement, at: Instruction) -> None:
-    """Small products share one `wmma` between them, and a large one takes several, so that the
-    tensor unit is as busy. Those that go without write only their first result."""
-    if at.opcode == "wmma.mma" and _is_supported(at):
-        return
-    groups = [each.items for each in at.operands if isinstance(each, Group)]
-    out.setting.tensor_work_owed += fragments.tensor_work(at.modifiers)
-    count = int(out.setting.tensor_work_owed + 0.5)
-    out.setting.tensor_work_owed -= count
-    if not count:
-        d, a, b, c = groups
-        out.stand_in(replace(at, operands=(d[0], a[-1], b[-1], c[0])))
-        return
-    inputs = [_registers(out, each) for each in groups[1:]]
-    own = groups[0] if "f64" not in at.modifiers else ()
-    results = Group((*own, *(out.registers.new(32) for _ in range(_REGISTERS - len(own)))))
-    for _ in range(count):
-        out.approximate(f"wmma.mma.sync.aligned.row.col.{_SHAPE}.f32.f32", results, *inputs)
-        inputs[2] = results
-    for double, word in zip(() if own else groups[0], results.items, strict=False):
-        out.emit("cvt.u64.u32", double, word)
+    """The FP64 unit stands for the tensor unit, and is kept as busy: small products may share a
+    multiply-add, and a large one take several. Each sum is followed in a double of its own."""
+    setting, out.exact = out.setting, False
+    d, a, b, c = (each.items for each in at.operands if isinstance(each, Group))
+    total = setting.sums.get(c[0]) or setting.once(64, "mov.b64", 0, key=out.place)
+    setting.sums[d[0]] = total
+    factors = Group((out.resized(a[-1], 32), out.resized(b[-1], 32)))
+    both = out.temporary(64, "mov.b64", factors)
+    setting.doubles_owed += fragments.tensor_work(at.modifiers) * setting.doubles_per_product
+    count = int(setting.doubles_owed + 0.5)
+    setting.doubles_owed -= count
+    for _ in range(count - 1):
+        out.temporary(64, "fma.rn.f64", both, both, total)
+    if count:
+        out.emit("fma.rn.f64", total, both, both, total)
+    setting.define(at.writes)
+    if first := _first_use(out, set(at.writes)):
+        out.emit(f"cvt.u{out.registers.widths[first]}.u64", Reg(first), total)
+
+
+def _first_use(out: Replacement, results: set[str]) -> str | None:
+    """The result that the basic block next reads, unless only further products do."""
+    for at in out.setting.statements[out.place + 1 :]:
+        if isinstance(at, Label) or at.opcode == "bra":
+            break
+        if read := [each for each in at.reads if each in results]:
+            return None if at.opcode in _PRODUCTS else read[0]
+    return None
 
 
 def _piece(out: Replacement, at: Instruction) -> Address:
     """The lane's own part of the matrix, as the emulator divides it."""
     assert at.address
     (matrix, _), by_rows = fragments.transfer(at.modifiers)
-    pieces = matrix.line_length(by_rows) * matrix.bits // 8 // matrix.lane_bytes
-    lane, base = out.temporary(32, "mov.u32", Special("%laneid")), at.address.base
-    line = out.temporary(32, "shr.u32", lane, pieces.bit_length() - 1)
-    column = out.temporary(32, "and.b32", lane, pieces - 1)
-    column = out.temporary(32, "mul.lo.u32", column, matrix.line_length(by_rows) // pieces)
+    pieces, once = matrix.pieces_in_line(by_rows), out.setting.once
+    lane, base = once(32, "mov.u32", Special("%laneid")), at.address.base
+    line = once(32, "shr.u32", lane, pieces.bit_length() - 1)
+    column = once(32, "and.b32", lane, pieces - 1)
+    column = once(32, "mul.lo.u32", column, matrix.line_length(by_rows) // pieces)
     element = out.temporary(32, "mad.lo.u32", line, at.sources[-1], column)
     if matrix.bits < 8:
         element = out.temporary(32, "shr.u32", element, (8 // matrix.bits).bit_length() - 1)
@@ -82,16 +77,8 @@ def _move_words(
 
 
 def _fragment(out: Replacement, at: Instruction) -> None:
-    if not _is_supported(at):
-        words = (at.destinations or at.sources)[: 8 * at.access_bytes // at.types[0].bits]
-        _move_words(out, at, _piece(out, at), words)
-        return
-    # Its parser knows the modifiers in one order only.
-    space = filter(None, [named_space(at.modifiers)])
-    order, element = has(at, "row", "col"), has(at, "f16", "f32")
-    usual = (at.modifiers[0], "sync", "aligned", str(order), _SHAPE, *space, str(element))
-    if usual != at.modifiers:
-        out.add(replace(at, modifiers=usual))
+    out.setting.define(at.writes[word_count(at) :])
+    _move_words(out, at, _piece(out, at), (at.destinations or at.sources)[: word_count(at)])
 
 
 def _tiles(out: Replacement, at: Instruction) -> None:
@@ -100,7 +87,7 @@ def _tiles(out: Replacement, at: Instruction) -> None:
 
 
 RULES: dict[str, Rule] = {
-    **dict.fromkeys(("mma", "wmma.mma"), _product),
+    **dict.fromkeys(_PRODUCTS, _product),
     **dict.fromkeys(("wmma.load", "wmma.store"), _fragment),
     **dict.fromkeys(("ldmatrix", "stmatrix"), _tiles),
 }
