@@ -35,6 +35,13 @@ ARITHMETIC(Single, float, "f", ".f32", ".rn", ".rn")
 ARITHMETIC(Double, double, "d", ".f64", ".rn", ".rn")
 OPERATION(Sfu, float, "f", "rsqrt.approx.ftz.f32 %0,%0; rsqrt.approx.ftz.f32 %0,%0;")
 OPERATION(Shuffle, int, "r", "shfl.sync.bfly.b32 %0,%0,1,31,-1; shfl.sync.bfly.b32 %0,%0,2,31,-1;")
+// Half of the 16x16x16 product that `units.tensor` describes; a quarter before capability 8.0.
+#if __CUDA_ARCH__ >= 800
+#define PRODUCT "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0,%1},{%2,%3,%3,%2},{%2,%3},{%0,%1};"
+#else
+#define PRODUCT "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0,%1},{%2,%3},{%2},{%0,%1};"
+#endif
+OPERATION(Tensor, int, "r", PRODUCT PRODUCT)
 
 struct Outcome {
     long long cycles;
@@ -133,6 +140,7 @@ const Chain CHAINS[] = {
     UNIT("fp64", Double),
     {"sfu", launch_compute<Sfu>, true},
     {"shuffle", launch_compute<Shuffle>, true},
+    {"tensor", launch_compute<Tensor>, true},
     {"shared", launch_shared, false},
     {"l1", launch_ring<64, 128>, false},
     {"l2", launch_ring<STEPS, 128>, false},
