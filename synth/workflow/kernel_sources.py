@@ -1,5 +1,6 @@
 """Builds the `.cu`, `.cl` or `.ptx` file of a kernel that has no host, and finds the kernel."""
 
+import contextlib
 import itertools
 import re
 import tempfile
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from synth.emulator.device import Launch, LoadedModule
-from synth.errors import CaptureError, LaunchError
+from synth.errors import CaptureError, CompileError, LaunchError
 from synth.frontend import Toolkit, cc, clang, kernel_registers
 from synth.frontend.bare.arguments import Parameter
 from synth.frontend.bare.description import KernelLaunch
@@ -24,6 +25,7 @@ type _Build = tuple[Path, tuple[str, ...]]
 """A source and its flags."""
 
 _INSTANCE = "synth_instance_"
+_TWIN = "synth_twin"
 _TEMPLATE = re.compile(r"[\w:]+<[\w:<>,*+\-(). ]*>")
 
 
@@ -56,13 +58,14 @@ class Sources:
         self._loader = clang.Loader(device, toolkit)
         self._modules: dict[_Build, tuple[LoadedModule, dict[str | None, str]]] = {}
         self._executables: dict[_Build, clang.Executable] = {}
+        self._types: dict[tuple[_Build, str], list[str]] = {}
 
     def ready(self, launch: KernelLaunch) -> ReadyKernel:
         path, _ = build = self._build(launch)
         return (self._opencl if path.suffix == ".cl" else self._cuda)(launch, build)
 
     def _build(self, launch: KernelLaunch) -> _Build:
-        return Path(launch.source), (*launch.flags, *self._flags)
+        return Path(launch.source), tuple(map(str, (*launch.flags, *self._flags)))
 
     def _opencl(self, launch: KernelLaunch, build: _Build) -> ReadyKernel:
         (path, flags), compiler = build, clang.Clang.find()
@@ -85,7 +88,7 @@ class Sources:
         def start(values: list[bytes], block: tuple[int, ...]) -> None:
             grid = launch.grid_shape
             size = [x * y for x, y in zip(padded(grid, 1), padded(block, 1), strict=True)]
-            dimensions = max(len(grid), len(block) if launch.block else 1)
+            dimensions = max(len(grid), 1 if launch.block is None else len(block))
             dimensions = max(n for n in (1, 2, 3) if n <= dimensions or size[n - 1] > 1)
             kernel.launch(values, clang.NdRange(tuple(size[:dimensions]), block))
 
@@ -99,7 +102,9 @@ class Sources:
             self._modules[build] = self._device.load(text), instances
         module, instances = self._modules[build]
         symbol = instances.get(launch.kernel) or _chosen(module.kernel_names, launch)
-        program, types = module.program(symbol), _parameter_types(symbol)
+        if (build, symbol) not in self._types:
+            self._types[build, symbol] = _parameter_types(self._typed_symbol(build, symbol))
+        program, types = module.program(symbol), self._types[build, symbol]
         code = program.kernel
         parameters = [
             _typed(each.size, types[index], is_float=_is_float(code, each))
@@ -129,12 +134,26 @@ class Sources:
             if unused := [each for each in flags if not re.search(r"maxrregcount|^\d+$", each)]:
                 raise CaptureError(f"{path} is already compiled, so it takes no {unused[0]}")
             return text.rstrip("\0"), {}
-        templates = [name for each, name in self._templates if each == build]
+        return self._compiled(build, [name for each, name in self._templates if each == build])
+
+    def _typed_symbol(self, build: _Build, symbol: str) -> str:
+        """An `extern "C"` name holds no types, so a mangled one with its parameters is built."""
+        if build[0].suffix == ".cu" and signature(symbol) == symbol:
+            # That fails only if a namespace hides the kernel, and then its PTX must do.
+            with contextlib.suppress(CompileError):
+                twin = f"{_TWIN}<decltype({symbol})>"
+                return self._compiled(build, [twin])[1][twin]
+        return symbol
+
+    def _compiled(
+        self, build: _Build, templates: list[str | None]
+    ) -> tuple[str, dict[str | None, str]]:
+        path, flags = build
         with tempfile.TemporaryDirectory(prefix="synth-") as scratch:
             output, files = Path(scratch, "module.ptx"), [str(path.absolute())]
             if templates:
                 wrapper = Path(scratch, "instances.cu")
-                values = {"kernels": templates, "prefix": _INSTANCE}
+                values = {"kernels": templates, "prefix": _INSTANCE, "twin": _TWIN}
                 wrapper.write_text(render("runtime/instances.cu.j2", **values))
                 files = ["-include", *files, str(wrapper)]
             cc(["-ptx", *files, *flags, "-o", str(output)], self._toolkit, self._device.gpu)
@@ -155,7 +174,8 @@ def _read(path: Path) -> bytes:
 def _chosen(symbols: Collection[str], launch: KernelLaunch) -> str:
     name = launch.kernel
     matches = [each for each in symbols if not name or is_named(each, name)]
-    matches = matches or [each for each in symbols if source_name(each).partition("<")[0] == name]
+    short = re.compile(rf"([^<]*::)?{re.escape(name or '')}(<.*)?")
+    matches = matches or [each for each in symbols if short.fullmatch(source_name(each))]
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -170,7 +190,7 @@ def _chosen(symbols: Collection[str], launch: KernelLaunch) -> str:
 
 
 def _parameter_types(symbol: str) -> list[str]:
-    listed = re.search(r"\(([^()]*)\)$", signature(symbol))
+    listed = re.search(r"\(([^()]*)\)(>\(\))?$", signature(symbol))
     return re.split(r", (?![^<]*>)", listed[1]) if listed and listed[1] else []
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import synth
 from synth.errors import CaptureError, FormatError, LaunchError, SynthError, UsageError
+from synth.frontend.bare.arguments import Parameter, packed
 from synth.frontend.bare.description import KernelLaunch, LocalMemory
 from synth.frontend.bare.file import LaunchFile
 
@@ -77,9 +78,9 @@ def test_views_behave_as_they_do_on_the_host(scale):
     [
         ((floats(), floats(), 1), {}, r"takes 5 arguments \(8 bytes.*not 3"),
         ((floats(), floats(), floats(), 0, 0), {}, "argument 2 of scale: it is not a pointer"),
-        ((floats(), floats(), 1, 0.5, 0), {}, "it is an integer, and 0.5 is not"),
-        ((floats(), floats(), 1, 256, 0), {}, "256 does not fit its 8 bits"),
-        ((floats(), floats(), 1e60, 0, 0), {}, "does not fit a float of 32 bits"),
+        ((floats(), floats(), 1, 0.5, 0), {}, "0.5 does not fit uint8: whole numbers"),
+        ((floats(), floats(), 1, 256, 0), {}, "256 does not fit uint8"),
+        ((floats(), floats(), 1e60, 0, 0), {}, "does not fit float32"),
         ((floats(), [1.0], 1, 0, 0), {}, "not a list"),
         ((floats(), np.array([None]), 1, 0, 0), {}, "holds no numbers"),
         ((floats(), floats(), 1, 0, 0), {"block": 64}, r"requires the block \(32,\)"),
@@ -93,10 +94,36 @@ def test_a_wrong_launch_is_refused_and_changes_no_array(scale, args, more, messa
     assert args[0][7] == 7
 
 
-def test_an_array_must_hold_what_the_pointer_points_to():
-    launch = KernelLaunch(KERNELS, "saxpy", grid=1, block=1, args=[1, 1, np.ones(1), floats()])
+def test_an_array_must_hold_what_the_pointer_points_to_even_with_a_c_name():
+    args = [bytes(16), [1, 2], np.ones(4), 1]
     with pytest.raises(LaunchError, match="points to float32, and the array holds float64"):
-        synth.profile_program(launch)
+        synth.profile_program(KernelLaunch(KERNELS, "fill", grid=1, block=1, args=args))
+
+
+def test_structs_hold_buffers_and_vectors_go_by_value():
+    data, first, line = floats(), floats(4), np.float32([2, 1])
+    args, symbols = [(np.int32(3), data), line, first, 5], {"spare": (np.int32(7), -floats())}
+    synth.profile_program(
+        KernelLaunch(KERNELS, "fill", grid=1, block=8, args=args, symbols=symbols)
+    )
+    assert data[:5].tolist() == [1, 11, 21, 3, 4] and first[3] == -7
+
+
+@pytest.mark.parametrize(
+    ("type", "size", "value", "message"),
+    [
+        ("int", 4, 2**31, "does not fit int32"),
+        ("unsigned int", 4, -1, "does not fit uint32"),
+        ("bool", 1, 2, "from 0 to 1"),
+        ("float2", 8, 2.0, "takes 2 numbers"),
+        ("float __attribute__((ext_vector_type(4)))*", 8, np.ones(4), "holds float64"),
+        ("float*", 8, np.ones(4, complex), "holds complex128"),
+        ("Span", 16, (3, np.int64(0)), "field needs a type"),
+    ],
+)
+def test_a_value_is_never_reinterpreted(type, size, value, message):
+    with pytest.raises(ValueError, match=message):
+        packed(value, Parameter(size, None, type), None)
 
 
 def test_opencl_builtins_agree_with_numpy(clang, tmp_path):
@@ -157,6 +184,12 @@ def launch_file(folder, text):
     return LaunchFile(folder / "k.toml")
 
 
+def test_launches_share_a_buffer_that_they_take_from_the_top(tmp_path):
+    text = 'grid = 1\nargs = [{ type = "int", count = 1, save = "x.npy" }]\n' + "[[launches]]\n" * 2
+    first, second = launch_file(tmp_path, text).launches
+    assert first.args[0] is second.args[0]
+
+
 def test_random_buffers_are_repeatable_and_differ_from_each_other(tmp_path):
     buffer = '{ type = "uint", count = 500, fill = "random", low = 5, high = 9 }'
     text = f"grid = 1\nargs = [{buffer}, {buffer}]"
@@ -169,8 +202,8 @@ def test_random_buffers_are_repeatable_and_differ_from_each_other(tmp_path):
     ("text", "message"),
     [
         ("grid = \n", r"k.toml: .*line 2"),
-        ("gird = 1", "`gird`: there is no such key"),
-        ("", "`grid`: Field required"),
+        ("gird = 1", "`gird`: there is no such key; did you mean `grid`"),
+        ("", "`grid` is missing"),
         ("grid = [1, 0]", "the grid is one to three whole numbers"),
         ('grid = 1\nargs = [1, "x"]', r"argument 1: there is no \[buffers.x\]"),
         ("grid = 1\nargs = [{ count = 4 }]", "argument 0: it needs a `type`"),
@@ -179,6 +212,10 @@ def test_random_buffers_are_repeatable_and_differ_from_each_other(tmp_path):
         ('grid = 1\nargs = [{ type = "int", count = 4, fill = "random" }]', "need `high`"),
         ('grid = 1\nargs = [{ type = "int", count = 1_000_000_000_000 }]', "no room"),
         ('grid = 1\nargs = [{ file = "x.npy" }]', "cannot read .*x.npy"),
+        ('grid = 1\nargs = [{ type = "int", file = "x.csv" }]', "neither a .npy file nor raw"),
+        ('grid = 1\nargs = [{ type = "int8", count = 200, fill = "range" }]', "199 does not fit"),
+        ('grid = 1\nargs = [{ type = "int", count = 1, fill = "rand" }]', 'a number, "random" or'),
+        ('[buffers.x]\ntype = "int"\ngrid = 1', "`grid` is a launch's key, and goes above"),
     ],
 )
 def test_a_mistake_in_a_launch_file_is_placed(tmp_path, text, message):

@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from synth.errors import LaunchError
 from synth.frontend.bare.description import LocalMemory
-from synth.frontend.bare.elements import DType, scalar_type
+from synth.frontend.bare.elements import DType, converted, scalar_type, vector_type
 from synth.frontend.recording import PIECE_BYTES, Recorder
 
 type Array = np.ndarray[Any, Any]
@@ -27,15 +27,34 @@ class Parameter:
     is_local: bool = False
 
     @property
+    def is_pointer(self) -> bool | None:
+        """None where it has a pointer's size, and a type that is unknown or the user's own."""
+        if self.type.endswith("*"):
+            return True
+        is_known = scalar_type(self.type) is not None or vector_type(self.type)
+        return False if self.size != 8 or self.is_float or is_known else None
+
+    @property
     def pointee(self) -> DType | None:
         """The element type that an array must have. A pointer to bytes takes any."""
-        pointer = re.fullmatch(r"([\w ]+?)(?: const| volatile)* ?\*", self.type)
-        element = scalar_type(pointer[1]) if pointer else None
+        if not (pointer := re.fullmatch(r"([^*]+?)(?: const| volatile)* ?\*", self.type)):
+            return None
+        vector = vector_type(pointer[1])
+        element = vector[0] if vector else scalar_type(pointer[1])
         return element if element is not None and element.itemsize > 1 else None
 
 
 def is_buffer(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def buffers_in(value: Any, parameter: Parameter | None = None) -> Iterator[Array]:
+    """The arrays of an argument, or of a struct, that the device must hold."""
+    if isinstance(value, tuple):
+        for field in value:
+            yield from buffers_in(field, parameter)
+    elif is_buffer(value) and not (parameter and vector_type(parameter.type)):
+        yield value
 
 
 class Buffers:
@@ -77,8 +96,10 @@ class Buffers:
 
 
 def check_plain(array: Array) -> None:
-    if array.dtype.hasobject or array.dtype.kind in "SUT" or not array.dtype.isnative:
+    if array.dtype.hasobject or array.dtype.kind in "SUT":
         raise LaunchError(f"an array of {array.dtype} holds no numbers that a kernel could read")
+    if not array.dtype.isnative:
+        raise LaunchError(f"an array of {array.dtype} is big-endian, and a GPU is not")
 
 
 def upload(device: Recorder, address: int, array: Array) -> None:
@@ -95,57 +116,87 @@ def download(device: Recorder, address: int, array: Array) -> None:
 
 def packed(value: object, parameter: Parameter, buffers: Buffers) -> bytes:
     """Raises a ValueError that says what the parameter takes."""
-    if parameter.is_local != isinstance(value, LocalMemory):
-        raise ValueError(f"it is {'a' if parameter.is_local else 'not a'} __local pointer")
+    if parameter.is_local and not isinstance(value, LocalMemory):
+        raise ValueError("it is a __local pointer, so it takes `LocalMemory` or `local_bytes`")
     if isinstance(value, LocalMemory):
-        if not 0 < value.bytes < 2**32:
-            raise ValueError(f"local memory cannot have {value.bytes} bytes")
+        if not parameter.is_local:
+            raise ValueError("it is not a __local pointer")
         return int(value.bytes).to_bytes(8, "little")
+    if vector := vector_type(parameter.type):
+        return _vector(value, *vector, parameter.size)
     if isinstance(value, np.ndarray) and is_buffer(value):
         _check_pointer(value, parameter)
         return buffers.address(value).to_bytes(8, "little")
-    if value is None and parameter.size == 8:
+    if value is None and parameter.is_pointer is not False:
         return bytes(8)
-    if parameter.type.endswith("*") and not (isinstance(value, numbers.Integral) and value == 0):
+    if parameter.is_pointer and not (isinstance(value, numbers.Integral) and value == 0):
         raise ValueError(f"it is a {parameter.type}, which takes an array")
     if isinstance(value, np.ndarray | np.generic):
         # Where the PTX gives no type, a scalar's own is the only one there is.
         is_exact = parameter.is_float is None and value.nbytes == parameter.size
         value = value.item() if value.dtype.kind in "biuf" and not is_exact else value
-    if isinstance(value, np.ndarray | np.generic | bytes):
-        data = value if isinstance(value, bytes) else value.tobytes()
-        if len(data) != parameter.size:
-            raise ValueError(f"it has {parameter.size} bytes, not {len(data)}")
-        return data
     if isinstance(value, int | float):
         return _number(value, parameter)
-    raise ValueError(f"it takes a number, bytes or a NumPy array, not a {type(value).__name__}")
+    if scalar_type(parameter.type) is not None and not isinstance(value, bytes):
+        raise ValueError(f"it takes a number, not a {type(value).__name__}")
+    if isinstance(value, np.ndarray | np.generic | bytes | tuple):
+        return _sized(
+            value if isinstance(value, bytes) else laid_out(value, buffers)[0], parameter.size
+        )
+    raise ValueError(f"it takes a number, a struct or a NumPy array, not a {type(value).__name__}")
+
+
+def _sized(data: bytes, size: int) -> bytes:
+    if len(data) != size:
+        raise ValueError(f"it has {size} bytes, not {len(data)}")
+    return data
+
+
+def laid_out(value: object, buffers: Buffers) -> tuple[bytes, int]:
+    """A struct or a field of one, as C lays it out, and its alignment."""
+    if isinstance(value, np.ndarray) and is_buffer(value):
+        return buffers.address(value).to_bytes(8, "little"), 8
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tobytes(), value.dtype.alignment
+    if not isinstance(value, tuple):
+        raise ValueError(f"a struct's field needs a type, and {value} has none")
+    data, widest = b"", 1
+    for field, alignment in (laid_out(each, buffers) for each in value):
+        data += bytes(-len(data) % alignment) + field
+        widest = max(widest, alignment)
+    return data + bytes(-len(data) % widest), widest
+
+
+def _vector(value: object, element: DType, length: int, size: int) -> bytes:
+    if isinstance(value, bytes):
+        return _sized(value, size)
+    items = np.array(value, object).ravel().tolist()
+    if isinstance(value, np.ndarray | np.void) and value.dtype.names:
+        items = np.hstack(np.ravel(value)[0].item()).tolist()
+    # OpenCL's vectors of three have the size of four.
+    if len(items) not in (length, size // element.itemsize) or not all(
+        isinstance(each, numbers.Real) for each in items
+    ):
+        raise ValueError(f"it is a vector, and takes {length} numbers")
+    return converted(items, element).tobytes().ljust(size, b"\0")
 
 
 def _check_pointer(array: Array, parameter: Parameter) -> None:
-    if parameter.size != 8 or parameter.is_float or scalar_type(parameter.type) is not None:
+    if parameter.is_pointer is False:
         raise ValueError("it is not a pointer, so it takes no array")
-    wanted, given = parameter.pointee, array.dtype
+    wanted = parameter.pointee
+    given = array.real.dtype if array.dtype.kind == "c" else array.dtype
     if wanted is not None and given.kind in "biuf":
         same_kind = (wanted.kind == "f") == (given.kind == "f")
         if not same_kind or wanted.itemsize != given.itemsize:
-            raise ValueError(f"it points to {wanted}, and the array holds {given}")
+            raise ValueError(f"it points to {wanted}, and the array holds {array.dtype}")
 
 
 def _number(value: float, parameter: Parameter) -> bytes:
-    size, bits = parameter.size, 8 * parameter.size
+    size, element = parameter.size, scalar_type(parameter.type)
     if size not in (1, 2, 4, 8):
         raise ValueError(f"it is a struct or a vector of {size} bytes, not a number")
-    if size > 1 and (
-        isinstance(value, float) if parameter.is_float is None else parameter.is_float
-    ):
-        with np.errstate(over="raise"):
-            try:
-                return np.array(value, f"<f{size}").tobytes()
-            except ArithmeticError:
-                raise ValueError(f"{value} does not fit a float of {bits} bits") from None
-    if value % 1:
-        raise ValueError(f"it is an integer, and {value} is not")
-    if not -(1 << bits - 1) <= value < 1 << bits:
-        raise ValueError(f"{value} does not fit its {bits} bits")
-    return (int(value) % (1 << bits)).to_bytes(size, "little")
+    if element is None or element.itemsize != size:
+        is_float = isinstance(value, float) if parameter.is_float is None else parameter.is_float
+        element = np.dtype(f"{'f' if is_float and size > 1 else 'i' if value < 0 else 'u'}{size}")
+    return converted(value, element).tobytes()

@@ -17,6 +17,10 @@ class LocalMemory:
 
     bytes: int
 
+    def __post_init__(self) -> None:
+        if not _is_count(self.bytes, 1):
+            raise UsageError(f"local memory has a whole number of bytes, not {self.bytes!r}")
+
 
 @dataclass(frozen=True, eq=False)
 class KernelLaunch:
@@ -42,16 +46,21 @@ class KernelLaunch:
     repeat: int = 1
 
     def __post_init__(self) -> None:
-        if not os.fspath(self.source).endswith(SOURCE_SUFFIXES):
+        is_path = isinstance(self.source, str | os.PathLike)
+        if not is_path or not os.fspath(self.source).endswith(SOURCE_SUFFIXES):
             raise UsageError(f"a kernel's source is a .cu, .cl or .ptx file, not {self.source}")
+        if not isinstance(self.kernel, str | None):
+            raise UsageError(f"a kernel is given by its name, not as {self.kernel!r}")
         shape("grid", self.grid)
         if self.block is not None:
             shape("block", self.block)
         for name, least in (("shared_bytes", 0), ("repeat", 1)):
             if not _is_count(value := getattr(self, name), least):
                 raise UsageError(f"{name} is a whole number from {least} to 2^32, not {value!r}")
-        if isinstance(self.flags, str) or not isinstance(self.args, list | tuple):
+        if not all(isinstance(each, list | tuple) for each in (self.args, self.flags)):
             raise UsageError("a launch's args and flags are each a list")
+        if not isinstance(self.symbols, Mapping):
+            raise UsageError("a launch's symbols are a dict of arrays, by name")
 
     @property
     def grid_shape(self) -> tuple[int, ...]:
@@ -59,7 +68,8 @@ class KernelLaunch:
 
 
 def shape(what: str, sizes: int | Sequence[int]) -> tuple[int, ...]:
-    listed: Sequence[Any] = sizes if isinstance(sizes, list | tuple) else (sizes,)
+    given: Any = sizes.tolist() if hasattr(sizes, "tolist") else sizes
+    listed = given if isinstance(given, list | tuple) else (given,)
     if not 1 <= len(listed) <= 3 or not all(_is_count(each, 1) for each in listed):
         raise UsageError(f"the {what} is one to three whole numbers above zero, not {sizes!r}")
     return tuple(map(int, listed))

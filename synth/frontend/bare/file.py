@@ -1,8 +1,10 @@
 """Launch files: TOML that names kernels, their grids and their arguments."""
 
+import difflib
 import io
 import math
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,13 +16,32 @@ from synth.emulator.capacity import MAX_LIVE_BYTES
 from synth.errors import FormatError, UsageError
 from synth.frontend.bare.arguments import Array
 from synth.frontend.bare.description import KernelLaunch, LocalMemory
-from synth.frontend.bare.elements import DType, scalar_type
+from synth.frontend.bare.elements import DType, converted, scalar_type
 
 type _Number = int | float | bool
 
+_NOT_RAW = (".csv", ".tsv", ".txt", ".json", ".npz", ".mat", ".pt")
+_NUMBERS = "a number, or a list of numbers"
+_WANTED = {
+    **{"fill": 'a number, "random" or "range"', "value": _NUMBERS, "values": "a list of numbers"},
+    **{"low": "a number", "high": "a number", "launches": "written as [[launches]] tables"},
+}
+
 
 class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            raise ValueError(f"it is a table with the keys {', '.join(cls.model_fields)}")
+        for key in (each for each in table if each not in cls.model_fields):
+            if key in _Launch.model_fields:
+                raise ValueError(f"`{key}` is a launch's key, and goes above this table's heading")
+            known = [*cls.model_fields, *(_Lists.model_fields if cls is _Launch else ())]
+            raise ValueError(f"`{key}`: there is no such key; {_hint(key, known)}")
+        return table
 
 
 class _Buffer(_Table):
@@ -47,7 +68,7 @@ class _Buffer(_Table):
 
 class _Value(_Table):
     type: str
-    value: _Number | list[_Number]
+    value: _Number | Annotated[list[_Number], Field(min_length=1)]
 
 
 class _Local(_Table):
@@ -77,17 +98,16 @@ class LaunchFile:
     def __init__(self, path: Path) -> None:
         self._path, self._place = path, ""
         self._saved: dict[Path, Array] = {}
-        self._buffers_made = 0
+        self._made: dict[int, Array] = {}
         try:
             self.launches = self._read(tomllib.loads(path.read_text("utf-8-sig")))
         except OSError as error:
             raise FormatError(f"cannot read {error.filename}: {error.strerror}") from None
         except ValidationError as error:
-            first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-            key = "".join(f"`{each}`: " for each in first["loc"][:1])
-            why = "there is no such key" if first["type"] == "extra_forbidden" else first["msg"]
-            raise self._error(key + why.removeprefix("Value error, ")) from None
-        except (ValueError, ArithmeticError, EOFError, UsageError) as error:
+            raise self._error(_reason(error)) from None
+        except UnicodeError:
+            raise self._error("a launch file is TOML, so it must be saved as UTF-8") from None
+        except (ValueError, ArithmeticError, UsageError) as error:
             raise self._error(str(error)) from None
 
     def save(self) -> None:
@@ -142,43 +162,57 @@ class LaunchFile:
             case str() if written in self._named:
                 return self._named[written]
             case str():
-                raise ValueError(f"there is no [buffers.{written}]")
+                hint = _hint(written, self._named) if self._named else "a number has no quotes"
+                raise ValueError(f"there is no [buffers.{written}]; {hint}")
             case {"local_bytes": _}:
                 return LocalMemory(_Local.model_validate(written).local_bytes)
             case {"value": _}:
                 typed = _Value.model_validate(written)
-                array = _converted(typed.value, _element(typed.type))
-                return array.tobytes() if array.ndim else array[()]
+                array = converted(typed.value, _element(typed.type))
+                # Several values are one field, since an array would be taken for a buffer.
+                field = np.dtype([("value", array.dtype, array.shape)], align=True)
+                return array.view(field)[0] if array.size > 1 else array.reshape(())[()]
             case list():
-                return self._struct(written)
+                return tuple(map(self._argument, written))
             case dict():
                 return self._buffer(written)
         raise ValueError(f"{written} is not a number, a buffer or a buffer's name")
 
-    def _struct(self, fields: list[Any]) -> bytes:
-        """Laid out as C does it."""
-        data, widest = b"", 1
-        for field in map(_Value.model_validate, fields):
-            array = _converted(field.value, _element(field.type))
-            data += bytes(-len(data) % array.itemsize) + array.tobytes()
-            widest = max(widest, array.itemsize)
-        return data + bytes(-len(data) % widest)
-
     def _buffer(self, table: object) -> Array:
-        buffer = _Buffer.model_validate(table)
-        self._buffers_made += 1
+        """Launches that take one table from the top of the file share its buffer."""
+        if id(table) not in self._made:
+            self._made[id(table)] = self._new_buffer(_Buffer.model_validate(table))
+        return self._made[id(table)]
+
+    def _new_buffer(self, buffer: _Buffer) -> Array:
         if buffer.file is not None:
             array = _loaded(self._path.parent / buffer.file, buffer.type)
         elif buffer.values is not None:
-            array = _converted(buffer.values, _element(buffer.type))
+            array = converted(buffer.values, _element(buffer.type))
         else:
-            array = _filled(buffer, self._buffers_made if buffer.seed is None else buffer.seed)
+            array = _filled(buffer, len(self._made) + 1 if buffer.seed is None else buffer.seed)
         if buffer.save is not None:
             path = self._path.parent / buffer.save
             if not buffer.save.endswith((".npy", ".bin")) or path in self._saved:
                 raise ValueError("`save` names a .npy or .bin file of the buffer's own")
             self._saved[path] = array
         return array
+
+
+def _hint(word: str, known: Collection[str]) -> str:
+    near = difflib.get_close_matches(word.lower(), known, 1)
+    return f"did you mean `{near[0]}`?" if near else f"there are {', '.join(known)}"
+
+
+def _reason(error: ValidationError) -> str:
+    first = error.errors()[0]
+    if not first["loc"]:
+        return first["msg"].removeprefix("Value error, ")
+    key = str(first["loc"][0])
+    if first["type"] == "missing":
+        return f"`{key}` is missing"
+    why = f"should be {_WANTED[key]}" if key in _WANTED else first["msg"].removeprefix("Input ")
+    return f"`{key}` {why}"
 
 
 def _element(name: str | None) -> DType:
@@ -189,36 +223,45 @@ def _element(name: str | None) -> DType:
     return element
 
 
-def _converted(numbers: _Number | list[_Number], element: DType) -> Array:
-    listed = numbers if isinstance(numbers, list) else [numbers]
-    if element.kind != "f" and any(each % 1 for each in listed):
-        raise ValueError(f"{element} holds only whole numbers")
-    with np.errstate(over="raise"):
-        return np.array(numbers, element)
-
-
 def _filled(buffer: _Buffer, seed: int) -> Array:
     element, count = _element(buffer.type), buffer.count or 0
     if count * element.itemsize > MAX_LIVE_BYTES:
         raise ValueError(f"the device has no room for {count:,} of {element}")
     if buffer.fill == "range":
+        converted(max(count - 1, 0), element)
         return np.arange(count).astype(element)
     if buffer.fill != "random":
-        return np.full(count, _converted(buffer.fill or 0, element))
-    low, generator = buffer.low or 0, np.random.default_rng(seed)
-    if element.kind == "f":
-        high = 1 if buffer.high is None else buffer.high
-        return generator.uniform(low, high, count).astype(element)
-    if buffer.high is None:
+        return np.full(count, converted(buffer.fill or 0, element))
+    if element.kind != "f" and buffer.high is None:
         raise ValueError("random integers need `high`, which they stay below")
-    return generator.integers(math.ceil(low), math.ceil(buffer.high), count, element)
+    low, high = buffer.low or 0, 1 if buffer.high is None else buffer.high
+    if not low < high:
+        raise ValueError(f"`low` is {low}, and must be below `high`, which is {high}")
+    generator = np.random.default_rng(seed)
+    if element.kind != "f":
+        return generator.integers(math.ceil(low), math.ceil(high), count, element)
+    # A draw can round up to `high` in a narrow type.
+    least, bound = converted([low, high], element)
+    drawn: Array = generator.uniform(low, high, count).astype(element)
+    return drawn.clip(max=np.nextafter(bound, least))
 
 
 def _loaded(path: Path, type_name: str | None) -> Array:
-    if path.suffix != ".npy":
-        return np.frombuffer(bytearray(path.read_bytes()), _element(type_name))
+    if path.suffix.lower() in _NOT_RAW:
+        raise ValueError(
+            f"{path} is neither a .npy file nor raw values; convert it with numpy.save"
+        )
+    if path.suffix.lower() != ".npy":
+        data, element = bytearray(path.read_bytes()), _element(type_name)
+        if len(data) % element.itemsize:
+            raise ValueError(f"{path} has {len(data):,} bytes, which no count of {element} has")
+        return np.frombuffer(data, element)
     with path.open("rb") as file:
-        array = np.atleast_1d(np.lib.format.read_array(file))
+        try:
+            array = np.atleast_1d(np.lib.format.read_array(file))
+        except (ValueError, EOFError) as error:
+            raise ValueError(f"cannot read {path} as a .npy file: {error}") from None
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
     if type_name and array.dtype != _element(type_name):
         raise ValueError(f"{path} holds {array.dtype}, not {type_name}")
     return array

@@ -24,3 +24,15 @@ template <typename T, unsigned Size> __global__ void reverse(T *x) {
     __syncthreads();
     x[threadIdx.x] = staged[Size - 1 - threadIdx.x];
 }
+
+struct Span {
+    int length;
+    float *data;
+};
+
+__constant__ Span spare;
+
+extern "C" __global__ void fill(Span span, float2 line, float4 *first, unsigned step) {
+    if (threadIdx.x < span.length) span.data[threadIdx.x] = line.x * threadIdx.x * step + line.y;
+    first->w = spare.data[spare.length];
+}
