@@ -2,9 +2,8 @@
 
 python benchmarks/race.py [NAME...] [--group GROUP] [--programs FOLDER] [--csv FILE]
 
-GPGPUSIM_ROOT and CUDA_INSTALL_PATH name the simulator. With `--recorded`, its times come from the
-table instead, which is fair only on the machine that recorded them. Ours is one thread's CPU time
-from reading the PTX to the last cycle, emulation included, and the middle one of three runs.
+GPGPUSIM_ROOT and CUDA_INSTALL_PATH name the simulator. Ours is one thread's CPU time from reading
+the PTX to the last cycle, emulation included, and the middle one of three runs.
 """
 
 import statistics
@@ -21,21 +20,16 @@ from synth.external.gpgpusim import GpgpuSim
 def main() -> None:
     parser = chooser(__doc__)
     parser.add_argument("--csv", type=Path)
-    parser.add_argument("--recorded", action="store_true")
     options = parser.parse_args()
     rows: list[dict[str, object]] = []
     ratios = []
     for reference in read_references():
         if not is_chosen(reference, options) or not reference.cycles:
             continue
-        theirs = reference.cpu_seconds
-        if not options.recorded:
-            simulator = GpgpuSim.find()
-            with built(reference, simulator, options.programs) as program:
-                log = run(reference, simulator, program, options.programs)
-            theirs = log.cpu_seconds
-        if not theirs:
-            continue
+        simulator = GpgpuSim.find()
+        with built(reference, simulator, options.programs) as program:
+            theirs = run(reference, simulator, program, options.programs).cpu_seconds
+        assert theirs
         with replayer(reference, options.programs) as replay:
             times = timeit.repeat(lambda: replay(1), "gc.enable()", time.process_time, 3, 1)
         ours = statistics.median(times)

@@ -63,7 +63,8 @@ class Workshop:
 
     def variant(self, call: Call, stratum: Stratum | None, changes: Changes) -> Variant:
         """Rewritings that come out the same are one kernel."""
-        made = rewrite(self.anatomies[call.kernel], call, stratum, changes, self._target)
+        anatomy = self.anatomies[call.kernel]
+        made = rewrite(anatomy, call, stratum, changes, self._target, self.gpu.units)
         text = made.kernel.as_module() + repr(made.knobs)
         return self._variants.setdefault((call.kernel, text), made)
 

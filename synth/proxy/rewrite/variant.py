@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from synth.gpus.machine import Units
 from synth.jit import Array
 from synth.profile.schema import Call, Range, Stratum
 from synth.proxy.rewrite.addresses import draw_address
@@ -61,6 +62,7 @@ def rewrite(
     stratum: Stratum | None,
     changes: Changes,
     target: Target = "stock",
+    units: Units | None = None,
 ) -> Variant:
     """`stratum` gives the statistics for draws, and is not needed without them."""
     editor = Editor(anatomy.flow)
@@ -80,7 +82,7 @@ def rewrite(
         _draw(Draws(editor, call), anatomy, stratum, changes)
     one_sm = OneSm(editor, anatomy.can_run_in_rounds) if changes.one_sm else None
     stagger = Stagger(editor) if changes.staggered else None
-    kernel, origins, substituted = editor.finish(target)
+    kernel, origins, substituted = editor.finish(target, units)
     if stagger:
         kernel, origins = stagger.delay(kernel, origins)
     if one_sm:
