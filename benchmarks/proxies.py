@@ -4,7 +4,7 @@ python benchmarks/proxies.py [NAME...] [--group GROUP] [--programs FOLDER] --csv
 
 The methods are `all`, our default; `loops`; and `early`, which stops the original at the cost of
 the first one's proxy. GPGPUSIM_ROOT and CUDA_INSTALL_PATH name the simulator. Speed-ups in seconds
-are fair only on the machine that recorded the references.
+are fair only on the machine that recorded the references. A row with no figures is only shrunk.
 """
 
 import argparse
@@ -69,11 +69,10 @@ def estimated(reference: Reference, folder: Path) -> tuple[Log, Totals]:
 
 class Trial:
     def __init__(self, reference: Reference, program: Path, options: argparse.Namespace) -> None:
-        assert reference.cycles and reference.thread_instructions
         self.reference, self.program, self.options = reference, program, options
         self.simulator = GpgpuSim.find()
-        self.instructions = reference.thread_instructions
-        self.ipc = self.instructions / reference.cycles
+        self.instructions = reference.thread_instructions or 0
+        self.ipc = self.instructions / (reference.cycles or 1)
 
     def shrunk(self, method: Method, folder: Path) -> Row:
         started, how = _cpu_seconds(), {"method": method, "keep_data": self.options.keep_data}
@@ -85,7 +84,7 @@ class Trial:
             "shrink_seconds": _cpu_seconds() - started,
         }
         is_affordable = scored.proxy.thread_instructions <= self.options.most_instructions
-        return row | (self._judged(folder) if is_affordable else {})
+        return row | (self._judged(folder) if is_affordable and self.ipc else {})
 
     def _judged(self, folder: Path) -> Row:
         reference = self.reference
@@ -142,7 +141,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the proxies and their logs")
     options, rows = parser.parse_args(), []
     for reference in read_references():
-        if not (reference.cycles and is_chosen(reference, options)) or reference.changes:
+        if not is_chosen(reference, options) or reference.changes:
             continue
         with (
             built(reference, GpgpuSim.find(), options.programs) as program,
@@ -151,6 +150,8 @@ def main() -> None:
             trial, found = Trial(reference, program, options), {}
             for method in options.methods:
                 folder = Path(options.keep or scratch, reference.group, reference.name, method)
+                if method == "early" and not reference.cycles:
+                    continue
                 if method == "early":
                     found[method] = trial.stopped_early(found["all"])
                 else:
@@ -160,7 +161,7 @@ def main() -> None:
                 figures = dict.fromkeys(_COLUMNS.split()) | found[method]
                 update_csv(options.csv, key, figures)
                 rows.append({"method": method} | figures)
-    for method in options.methods:
+    for method in dict.fromkeys(each["method"] for each in rows):
         print(_summary(method, rows))
 
 
