@@ -1,11 +1,13 @@
-"""Shrink a CUDA program into a miniature proxy with the same IPC, with no GPU.
+"""Shrink a CUDA or OpenCL program into a miniature proxy with the same IPC, with no GPU.
 
-Each call is imported on first use, since most bring in Numba. `synth.profile` and `synth.gpus` are
-subpackages, so the calls behind those commands are `profile_program`, `list_gpus` and
-`describe_gpu`.
+Each call is imported on first use, since most bring in Numba. `synth.profile`, `synth.gpus` and
+`synth.study` are subpackages, so the calls behind those commands are `profile_program`,
+`list_gpus`, `describe_gpu` and `run_study`.
 """
 
 from synth.errors import SynthError
+lazy from synth.frontend.bare.description import KernelLaunch, LocalMemory
+lazy from synth.report.program_page import write_report
 lazy from synth.workflow.api import profile as profile_program
 lazy from synth.workflow.api import shrink, synthesize
 lazy from synth.workflow.corunning import corun
@@ -18,6 +20,8 @@ lazy from synth.workflow.tools import cc, doctor, show
 lazy from synth.workflow.tracing import trace
 
 __all__ = [
+    "KernelLaunch",
+    "LocalMemory",
     "SynthError",
     "cc",
     "corun",
@@ -33,4 +37,5 @@ __all__ = [
     "simulate",
     "synthesize",
     "trace",
+    "write_report",
 ]

@@ -14,11 +14,13 @@ from synth.cli.machines import chosen_gpu, gpus
 from synth.cli.outcome import DONE, FAILED, NOT_MET, Outcome
 from synth.cli.simulation import score, simulate
 from synth.cli.traces import trace
+from synth.errors import UsageError
 lazy from synth.cli.progress import progress_bar
 lazy from synth.report.drawing import draw
 lazy from synth.report.extent import Extent
 lazy from synth.report.prerequisites import diagnosed_view
 lazy from synth.report.profile import profiled_view, shown_view
+lazy from synth.report.program_page import own_preset, report_line, with_report
 lazy from synth.report.proxy import scored_view, synthesized_view
 lazy from synth.workflow.results import Scored, Synthesized
 
@@ -103,7 +105,8 @@ def shrink(
             stdout=o.programs_output(json),
             on_progress=on_progress,
         )
-    return Outcome(result, lambda: scored_view(result), *_written(result))
+    report = synth.write_report(result, gpu=machine)
+    return Outcome(result, lambda: with_report(scored_view(result), report), *_written(result))
 
 
 @app.command(cls=o.ProgramCommand)
@@ -160,12 +163,35 @@ def show(
         Path | None,
         Option("--draw", metavar="FILE", help="Draw the first DFSG as .svg, .png, .pdf or .dot."),
     ] = None,
+    html: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write one page, with charts, in place of printing."),
+    ] = None,
+    gpu: Annotated[
+        str | None,
+        Option("--gpu", metavar="GPU", help="The page's machine: by default, the profile's."),
+    ] = None,
+    settings: o.Settings = None,
     json: o.Json = False,
 ) -> Outcome:
     """Print a profile's traits, DFSG and memory behaviour."""
+    if (gpu or settings) and not html:
+        raise UsageError("a profile serves any machine, so --gpu and --set are only for --html")
     result = synth.show(file, kernel=kernel, stratum=stratum)
     if drawing:
         draw(result, drawing)
+    if html:
+        machine = chosen_gpu(gpu or own_preset(result), settings)
+        report = synth.write_report(
+            file,
+            html,
+            gpu=machine,
+            kernel=kernel,
+            stratum=stratum,
+            everything=everything,
+            listing=listing,
+        )
+        return Outcome(result, lambda: report_line(report))
     return Outcome(result, lambda: shown_view(result, Extent(everything, listing), drawing))
 
 

@@ -99,7 +99,7 @@ def synthesize(
     manifest, files = _proxy(
         loaded, options.machine(gpu), settings, options.toolkit(nvcc), on_progress
     )
-    write_whole({folder / name: text for name, text in files.items()})
+    _write(folder, files)
     why = manifest.shortfall(manifest.cut_error, manifest.instruction_reduction)
     return Synthesized(
         folder=folder,
@@ -153,8 +153,14 @@ def shrink(
             source, Original.of(manifest, made), machine, invocation.toolkit, on_progress
         )
         scored = compare(original.result(), *measured, manifest, folder)
-    write_whole({folder / name: text for name, text in files.items()})
+    _write(folder, files)
     return scored
+
+
+def _write(folder: Path, files: dict[str, str]) -> None:
+    """A report that is there would describe an earlier proxy."""
+    write_whole({folder / name: text for name, text in files.items()})
+    (folder / options.REPORT_NAME).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

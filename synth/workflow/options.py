@@ -19,6 +19,7 @@ type StrPath = str | os.PathLike[str]
 type Input = StrPath | KernelLaunch | Sequence[KernelLaunch]
 
 DEFAULT_GPU = "rtx2060"
+REPORT_NAME = "report.html"
 
 
 def toolkit(nvcc: StrPath | None) -> Toolkit:
@@ -93,7 +94,7 @@ def check_folder(folder: Path) -> None:
         raise OutputError(f"cannot write the proxy to {folder}: it is not a folder")
     if not (folder / FILE_NAME).exists() or "kernel-synth" not in _start_of(folder / FILE_NAME):
         names: tuple[str, ...] = ("Makefile", "README.md", "proxy.cu", "proxy.cl", "proxy_host.c")
-        names += ("define-proxy.yml", FILE_NAME)
+        names += ("define-proxy.yml", REPORT_NAME, FILE_NAME)
         if taken := [name for name in names if (folder / name).exists()]:
             raise OutputError(
                 f"{folder} holds a {taken[0]} that is no proxy's; name another folder"

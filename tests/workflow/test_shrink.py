@@ -84,4 +84,5 @@ def test_the_same_program_gives_the_same_bytes_anywhere_and_its_profile_is_enoug
     (there / "awkward.cu").unlink()
     synth.synthesize(there / "profile.json", there / "mini")
     (there / "profile.json").rename(there / "mini" / "profile.json")
+    (here / "mini" / "report.html").unlink()  # it has the score, which needs the original
     assert _contents(here / "mini") == _contents(there / "mini")
