@@ -1,6 +1,7 @@
 PYTHON ?= python3.15
 BIN := .venv/bin
-SYSTEM_PACKAGES := pocl-opencl-icd ocl-icd-opencl-dev opencl-c-headers clang-19 libclc-19
+OPENCL_PACKAGES := pocl-opencl-icd ocl-icd-opencl-dev opencl-c-headers clang-19 libclc-19
+BROWSER_PACKAGES := chromium chromium-driver
 
 .PHONY: demo install test lint outside system-packages warm compiler
 
@@ -35,14 +36,18 @@ compiler:
 	@command -v g++ >/dev/null || { \
 	  echo "g++ is missing, and nvcc needs it. On Debian or Ubuntu: apt install g++" >&2; exit 1; }
 
+# Each group is installed alone, since a distribution may lack the other.
 system-packages:
-	@test "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(SYSTEM_PACKAGES) 2>/dev/null \
-	  | grep -cx installed)" = $(words $(SYSTEM_PACKAGES)) && exit; \
+	@$(call apt-install,$(OPENCL_PACKAGES),OpenCL)
+	@$(call apt-install,$(BROWSER_PACKAGES),Chromium)
+
+apt-install = test "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(1) 2>/dev/null \
+	  | grep -cx installed)" = $(words $(1)) && exit; \
 	test "$$(id -u)" = 0 || sudo="sudo -n"; \
 	$$sudo apt-get --version >/dev/null 2>&1 && $$sudo apt-get update -qq && \
 	  $$sudo env DEBIAN_FRONTEND=noninteractive \
-	    apt-get install -qq --no-install-recommends $(SYSTEM_PACKAGES) || \
-	  echo "Could not install $(SYSTEM_PACKAGES). Without OpenCL, its tests are skipped." >&2
+	    apt-get install -qq --no-install-recommends $(1) || \
+	  echo "Could not install $(1). Without $(2), its tests are skipped." >&2
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null || { \

@@ -8,6 +8,7 @@ Each call is imported on first use, since most bring in Numba. `synth.profile`, 
 from synth.errors import SynthError
 lazy from synth.frontend.bare.description import KernelLaunch, LocalMemory
 lazy from synth.report.program_page import write_report
+lazy from synth.study.api import run_study
 lazy from synth.workflow.api import profile as profile_program
 lazy from synth.workflow.api import shrink, synthesize
 lazy from synth.workflow.corunning import corun
@@ -31,6 +32,7 @@ __all__ = [
     "list_gpus",
     "predict",
     "profile_program",
+    "run_study",
     "score",
     "show",
     "shrink",

@@ -12,10 +12,12 @@ from synth.cli.commands import app
 from synth.cli.interruption import Interruption, end_by
 from synth.cli.models import corun, predict
 from synth.cli.outcome import FAILED, WRONG_USAGE, Outcome
+from synth.cli.studies import study
 from synth.errors import SynthError, UsageError
 
 app.command()(predict)
 app.command()(corun)
+app.command()(study)
 
 
 def main() -> NoReturn:
