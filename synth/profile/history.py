@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 _MAX_EVENTS = 32
 _MAX_PREDECESSORS = 8
+_MAX_JOINED_SPANS = 6
+_SURELY_CACHED = 1 << 20
+"""A line stays in any L2 while so many other bytes are touched."""
 
 
 class Span(NamedTuple):
@@ -16,8 +19,15 @@ class Span(NamedTuple):
     """Bytes asked for in it. Far fewer than its size means that most of it was not touched."""
 
     @property
+    def size(self) -> int:
+        return self.high - self.low
+
+    @property
     def dense(self) -> bool:
-        return 2 * self.traffic >= self.high - self.low
+        return 2 * self.traffic >= self.size
+
+
+type Event = tuple[Span, ...]
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
@@ -34,7 +44,7 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 
 class History[Call]:
     def __init__(self) -> None:
-        self.events: tuple[tuple[Span, ...], ...] = ()
+        self.events: tuple[Event, ...] = ()
         self.calls: deque[Call] = deque(maxlen=_MAX_PREDECESSORS)
 
     def copied(self, low: int, high: int) -> None:
@@ -53,20 +63,47 @@ class History[Call]:
         self._add([each for each in touched if each.dense])
 
     def _add(self, spans: list[Span]) -> None:
-        """A span replaces older ones that it covers, and stays dirty if they were."""
+        """A span replaces older ones that it covers, and stays dirty if they surely still are."""
         if not spans:
             return
-        kept: list[tuple[Span, ...]] = []
-        for event in self.events:
-            remaining = []
-            for old in event:
-                for index, new in enumerate(spans):
-                    if new.low <= old.low and old.high <= new.high:
-                        mostly = 2 * (old.high - old.low) >= new.high - new.low
-                        spans[index] = new._replace(written=new.written or (old.written and mostly))
-                        break
-                else:
-                    remaining.append(old)
-            if remaining:
-                kept.append(tuple(remaining))
-        self.events = (*kept, tuple(spans))[-_MAX_EVENTS:]
+        kept: list[Event] = []
+        since = 0
+        for event in reversed(self.events):
+            since += _size(event)
+            if remaining := tuple(old for old in event if not _absorb(spans, old, since)):
+                kept.insert(0, remaining)
+        kept.append(tuple(spans))
+        if len(kept) > _MAX_EVENTS:
+            # An upload may be in L2 long after, so small events make room, and none is dropped.
+            sizes = [_size(each) for each in kept]
+            at = min(range(_MAX_EVENTS - _MAX_PREDECESSORS), key=lambda n: sizes[n] + sizes[n + 1])
+            kept[at : at + 2] = [_joined(kept[at] + kept[at + 1])]
+        self.events = tuple(kept)
+
+
+def _size(event: Event) -> int:
+    return sum(each.high - each.low for each in event)
+
+
+def _absorb(spans: list[Span], old: Span, since: int) -> bool:
+    """Whether one of the spans now stands for `old`, after which `since` bytes were touched."""
+    for index, new in enumerate(spans):
+        if new.low <= old.low and old.high <= new.high:
+            if old.written and not new.written and 2 * old.size >= new.size:
+                if since > _SURELY_CACHED:
+                    return False
+                spans[index] = new._replace(written=True)
+            return True
+    return False
+
+
+def _joined(spans: Event) -> Event:
+    """A few spans that cover most of these. Written ones stay apart from the rest."""
+    result: list[Span] = []
+    for span in sorted(spans, key=lambda each: (each.written, each.low)):
+        last = result[-1] if result and result[-1].written == span.written else None
+        if last and 2 * (span.low - last.high) <= last.size + span.size:
+            result[-1] = last._replace(high=max(last.high, span.high))
+        else:
+            result.append(span)
+    return tuple(sorted(sorted(result, key=lambda each: -each.size)[:_MAX_JOINED_SPANS]))
