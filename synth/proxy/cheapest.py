@@ -64,6 +64,9 @@ class CutSearch:
         """The cut, and what stands in the way of a cheaper one."""
         specimen, allowance, reference = self._specimen, self._allowance, self._reference
         candidates = self._candidates()
+        # The reference's own runs on the panel must not come out of the candidates' budget.
+        for gpu in self._panel.values():
+            self._references.error(reference, gpu)
         stop = self._laboratory.spent + allowance.effort
         best, best_price = reference, self._asking_price(reference.cost, reference.instructions)
         for likely_cost, cut in candidates:
