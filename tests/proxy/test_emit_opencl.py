@@ -14,15 +14,16 @@ from tests.proxy import test_emit_scripts as scripts
 pytestmark = pytest.mark.opencl
 
 
-def build(script, folder):
-    scripts.write_files(scripts.showing_arena(script, "proxy_host.c"), folder)
+def build(script, folder, first_line=""):
+    files = scripts.showing_arena(script, "proxy_host.c")
+    scripts.write_files(files | {"proxy.cl": f"{first_line}\n{files['proxy.cl']}"}, folder)
     flags = "CFLAGS=-Wall -Wextra -pedantic -Werror"
     subprocess.run(["make", "opencl", flags], cwd=folder, check=True)
 
 
-def run(script, folder):
+def run(script, folder, first_line=""):
     """Its output and its arena."""
-    build(script, folder)
+    build(script, folder, first_line)
     elsewhere = folder / "elsewhere"
     elsewhere.mkdir()
     # As many compute units as the machine has SMs make the same waves.
@@ -72,8 +73,43 @@ ret; }
 def test_stray_loads_uneven_barriers_and_endless_waits_all_end(tmp_path):
     kernel = scripts.kernel("unruly", _UNRULY)
     script = Script(256, (scripts.run(kernel, (2, 1, 1), (40, 1, 1), bytes(8), ((0, 0),)),))
-    _, arena = run(script, tmp_path)
+    _, arena = run(script, tmp_path, "#define CLAMP_ALL 1")
     assert arena.view("<u4")[0] == 80
+
+
+_PASSING = """
+.entry passing(.param .align 16 .b8 given[{size}]) {{
+.reg .pred %p; .reg .b32 %r<8>; .reg .b64 %d<2>; .shared .align 4 .b8 ring[256];
+ld.param.u64 %d0, [given]; ld.param.v2.u32 {{%r0, %r1}}, [given+{last}]; mov.u32 %r2, %tid.x;
+mov.u32 %r3, ring; mad.lo.u32 %r4, %r2, 4, %r3; sub.u32 %r4, %r4, 64; mad.lo.u32 %r5, %r2, -4, %r3;
+AGAIN: mad.lo.u32 %r1, %r1, 3, %r2; st.shared.u32 [%r4+64], %r1; bar.sync 0;
+ld.shared.u32 %r1, [%r5+252]; bar.sync 0;
+sub.u32 %r0, %r0, 1; setp.ne.u32 %p, %r0, 0; @%p bra AGAIN;
+mad.wide.u32 %d0, %r2, 4, %d0; st.global.u32 [%d0], %r1; ret; }}
+"""
+
+
+@pytest.mark.parametrize("size", [16, 2048])
+def test_plain_barriers_negative_bases_and_parameters_of_any_size(tmp_path, size):
+    kernel = scripts.kernel("passing", _PASSING.format(size=size, last=size - 8))
+    params = bytes(size - 8) + np.array([3, 7], "<u4").tobytes()
+    script = Script(256, (scripts.run(kernel, (1, 1, 1), (64, 1, 1), params, ((0, 0),)),))
+    np.testing.assert_array_equal(run(script, tmp_path)[1], scripts.perform(script)[0])
+    assert "goto meet" not in (tmp_path / "proxy.cl").read_text()
+
+
+_COUNTING = """
+.entry counting(.param .u64 out) {
+.reg .pred %p; .reg .b32 %r<2>; .reg .b64 %d; ld.param.u64 %d, [out]; mov.u32 %r0, 100000;
+AGAIN: atom.global.add.u32 %r1, [%d], 1; sub.u32 %r0, %r0, 1; setp.ne.u32 %p, %r0, 0; @%p bra AGAIN;
+ret; }
+"""
+
+
+def test_a_long_loop_of_atomics_is_not_taken_for_a_wait(tmp_path):
+    kernel = scripts.kernel("counting", _COUNTING)
+    script = Script(256, (scripts.run(kernel, (1, 1, 1), (1, 1, 1), bytes(8), ((0, 0),)),))
+    assert run(script, tmp_path)[1].view("<u4")[0] == 100_000
 
 
 def test_a_missing_source_is_named(tmp_path):

@@ -117,6 +117,7 @@ def uploads():
     """Tables of every kind. The first is of 64 nodes that point at one another, or at nothing."""
     links = column(0, 40, unit=16, pointers=True)
     shuffled = column(0, 0, origin=16, unit=16, highest=62, distinct=True, pointers=True)
+    permuted = column(0, 0, origin=16, unit=16, highest=62, distinct=True)
     bins = ((CERTAIN // 3, -5, 2), (CERTAIN // 3, 7, 7), (CERTAIN, 100, 90_000))
     walk = column(0, 999, highest=50_000, follows=CERTAIN - CERTAIN // 8, steps=bins)
     rising = column(-3, 3, origin=-700, unit=3, trend=2.37)
@@ -125,7 +126,7 @@ def uploads():
     tables = [
         table(8, (32, (links, widest)), (32, (shuffled, rising))),
         table(4, (20, (walk, signed, links, signed)), (9, (walk, rising, links, signed))),
-        table(4, (50, (walk, rising)), (7, (shuffled, walk)), (43, (walk, walk)), short=4),
+        table(4, (50, (walk, rising)), (7, (permuted, walk)), (43, (walk, walk)), short=4),
         table(4, (100, (signed,)), floats=True),
         table(8, (100, (widest,)), floats=True),
         table(2, (300, (rising,))),

@@ -20,6 +20,8 @@ from synth.rendering import render
 _FILES = ("proxy.cu", "proxy.cl", "proxy_host.c", "Makefile", "README.md", "define-proxy.yml")
 _APP_PROGRAM_CHARACTERS = 32
 _OLDEST_BUILT = (7, 5)
+# OpenCL promises room for 1,024 bytes of arguments, and a kernel's others take 32.
+_MOST_BYTES_BY_VALUE = 960
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ def emit(
         "opencl_kernels": [
             OpenClKernel(index, kernel, symbols) for index, kernel in enumerate(script.kernels)
         ],
+        "params_by_value": symbols.param_bytes <= _MOST_BYTES_BY_VALUE,
         "addresses": WINDOWS | {"const": CONSTANT_ADDRESS, "arena": HEAP_START},
     }
     return {name: render(f"proxy/{name}.j2", **values) for name in _FILES}

@@ -6,11 +6,13 @@ from collections import Counter
 from synth.proxy.emit.expressions import c_type
 from synth.proxy.emit.statements import Statement, Translator, c_name, register_type
 from synth.proxy.emit.symbols import WIDEST_ACCESS, Symbols, round_up
+from synth.ptx.dataflow import Dataflow
 from synth.ptx.flow import Flow
 from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Effect, Timing, definition, effect, timing_class
 from synth.ptx.special_registers import CLOCKS
 from synth.ptx.syntax import Instruction
+from synth.ptx.uniformity import meets_every_barrier
 
 _NAME_LENGTH = 80
 _COOPERATIVE = frozenset({"volatile", "relaxed", "acquire", "red"})
@@ -22,7 +24,9 @@ class OpenClKernel:
         self.name = f"k{index}_{re.sub(r'[^A-Za-z0-9_]', '_', kernel.name)[:_NAME_LENGTH]}"
         translator = Translator(kernel, symbols)
         self.statements: list[Statement] = list(map(translator.statement, kernel.body))
-        self.barriers = [pc for pc, each in enumerate(self.statements) if each.kind == "barrier"]
+        waits = [pc for pc, each in enumerate(self.statements) if each.kind == "barrier"]
+        self.barriers = waits if waits and not meets_every_barrier(kernel) else []
+        """Those that some threads may miss, so that OpenCL's own can't be used in their place."""
         self.targets = {
             pc: kernel.target(pc)
             for pc, each in enumerate(self.statements)
@@ -34,11 +38,15 @@ class OpenClKernel:
         for name, bits in translator.widths.items():
             if name in used:
                 self.registers.setdefault(c_type(register_type(bits)), []).append(c_name(name))
-        self.uses_shared = any(each.space == "shared" for each in kernel.variables)
+        self.is_clamped = bool(opencl_stand_ins(kernel))
+        """Its values are not those on which the plan was found to stay inside its memory."""
+        dataflow = Dataflow(kernel)
+        self.zeroed = dataflow.steering & {"shared", "local"}
+        """A cut loop may leave unwritten a word that steers, which the plan took to be zero."""
         self.local_bytes = round_up(max(kernel.local_bytes, 1), WIDEST_ACCESS)
         self.uses_local = any(at.space in ("local", "generic") for at in kernel.body)
         self.reads_clock = any(map(_reads_clock, kernel.body))
-        self.waits = _waiting_headers(kernel)
+        self.waits = _waiting_headers(kernel, dataflow)
 
 
 def opencl_stand_ins(kernel: Kernel) -> Counter[str]:
@@ -52,14 +60,15 @@ def _needs_other_lanes(at: Instruction) -> bool:
     return reduces or exchanges or bool(definition(at).place) or at.opcode == "activemask"
 
 
-def _waiting_headers(kernel: Kernel) -> set[int]:
+def _waiting_headers(kernel: Kernel, dataflow: Dataflow) -> set[int]:
     """Loops that may wait for other threads, which OpenCL need not run in the meantime."""
     flow = Flow(kernel)
-    return {
-        loop.header
-        for loop in flow.loops
-        if any(_sees_other_threads(kernel.body[pc]) for pc in flow.pcs(loop))
+    polls = {
+        pc
+        for pc, at in enumerate(kernel.body)
+        if _sees_other_threads(at) and not dataflow.deciding.isdisjoint(at.writes)
     }
+    return {loop.header for loop in flow.loops if not polls.isdisjoint(flow.pcs(loop))}
 
 
 def _reads_clock(at: Instruction) -> bool:
@@ -69,5 +78,4 @@ def _reads_clock(at: Instruction) -> bool:
 def _sees_other_threads(at: Instruction) -> bool:
     exchanges = effect(at) is Effect.COLLECTIVE and timing_class(at) is not Timing.TENSOR
     ordered = at.opcode.startswith("mbarrier") or _COOPERATIVE & {*at.modifiers}
-    cooperates = exchanges or ordered or effect(at) is Effect.ATOMIC
-    return bool(at.writes and cooperates) or _reads_clock(at)
+    return bool(exchanges or ordered) or effect(at) is Effect.ATOMIC or _reads_clock(at)

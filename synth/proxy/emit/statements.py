@@ -22,13 +22,15 @@ from synth.ptx.opcodes import (
 )
 from synth.ptx.special_registers import SPECIAL_BITS
 from synth.ptx.syntax import CARRY, SINK, Imm, Instruction, Reg, Scalar, Special
-from synth.ptx.types import PRED, U32, U64, Type
+from synth.ptx.types import F32, PRED, S32, U64, Type
 from synth.ptx.values import Value
 
 CONSTANT_ADDRESS = 0x1000_0000
 """Where the constant variables seem to be, between the windows and the arena."""
 
 _NATIVE_ATOMICS = frozenset({"add", "and", "or", "xor", "min", "max", "exch", "cas"})
+_APPROXIMATIONS = {"rcp": "recip", "div": "divide", "ex2": "exp2", "lg2": "log2"}
+_APPROXIMATIONS |= {name: name for name in ("sqrt", "rsqrt", "sin", "cos")}
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,9 @@ class Translator:
                 lines = self._atomic(at)
             case _ if timing_class(at) is Timing.FENCE or "warp" in at.modifiers:
                 kind = "fence"
+            case _ if name := _approximation(at):
+                first, *others = self._sources(at)
+                lines = self._assign(at, [first.call(f"native_{name}", *others)])
             case _:
                 lines = self._assign(at, list(evaluate(at, self._backend, self._sources(at))))
         return Statement(str(at), guard, kind, lines)
@@ -112,8 +117,9 @@ class Translator:
 
     def _address(self, at: Instruction) -> Value:
         assert at.address
-        type_ = U32 if at.space in ("shared", "local", "param") else U64
-        named = self._read(at.address.base, type_) + at.address.offset
+        # An offset that is added after the base is widened can be folded into the access.
+        type_ = S32 if at.space in ("shared", "local", "param") else U64
+        named = self._read(at.address.base, type_).to(U64) + at.address.offset
         return lane_address(at, named, self._sources(at))
 
     def _moved_type(self, at: Instruction) -> str:
@@ -126,7 +132,12 @@ class Translator:
         held = type_.unsigned if type_.is_float else type_
         form = f"{str(at.space).upper()}({self._moved_type(at)}, {{}})"
         words, lines = [self._backend.text(held, form, self._address(at))], list[str]()
-        if count > 1:
+        if count > 1 and at.space == "param":
+            # OpenCL does not promise to align an argument for a vector.
+            places = (self._address(at) + index * type_.bits // 8 for index in range(count))
+            form = f"PARAM(any_{c_type(type_.unsigned)}, {{}})"
+            words = [self._backend.text(held, form, each) for each in places]
+        elif count > 1:
             lines, (whole,) = print_values(words, prefix="a")
             lines.append(f"{_words_type(at)} loaded = {whole};")
             words = [self._backend.text(held, f"loaded.s{index}") for index in range(count)]
@@ -172,6 +183,11 @@ class Translator:
                 lines.append(f"{held} old{index} = old;")
                 olds.append(backend.text(old.type, f"old{index}"))
         return lines + self._assign(at, [*olds, old])
+
+
+def _approximation(at: Instruction) -> str | None:
+    is_rough = "approx" in at.modifiers and not at.is_narrow and at.types[-1] == F32
+    return _APPROXIMATIONS.get(at.opcode) if is_rough else None
 
 
 def _words_type(at: Instruction) -> str:
