@@ -43,11 +43,12 @@ def bits_of(type_):
 
 _INTEGERS = """
 <add sub mul.lo mul.hi div rem min max>.<u16 s16 u32 s32 u64 s64> =@, $#, $#
-<mad.lo mad.hi sad>.<s16 u32 s32 u64 s64> =@, $#, $#, $#
+<mad.lo mad.hi sad>.<u16 s16 u32 s32 u64 s64> =@, $#, $#, $#
 <abs neg>.<s16 s32 s64> =@, $#
 <add sub>.sat.s32 =32, $s32, $s32
 mul.wide.<u16 s16> =32, $#, $#
 mul.wide.<u32 s32> =64, $#, $#
+mad.wide.<u16 s16> =32, $#, $#, $u32
 mad.wide.<u32 s32> =64, $#, $#, $u64
 mul24.<lo hi>.<u32 s32> =32, $#, $#
 mad24.<lo hi>.<u32 s32> =32, $#, $#, $#
@@ -59,7 +60,7 @@ dp4a.<u32 s32>.<u32 s32> =32, $u32, $u32, $u32
 dp2a.<lo.u32.s32 hi.s32.u32 hi.s32.s32> =32, $u32, $u32, $u32
 <add min max>.<u16x2 s16x2> =32, $#, $#
 max.relu.<s32 s16x2> =32, $#, $#
-setp.<lt ge eq>.<s16 u32 s64> =1, $#, $#
+setp.<lt ge eq>.<u16 s16 u32 s32 u64 s64> =1, $#, $#
 setp.<lo ls hi hs>.u64 =1, $u64, $u64
 setp.le.<and or xor>.s32 =1|=1, $s32, $s32, $pred
 set.<ne gt>.<u32 f32>.s32 =32, $s32, $s32
@@ -97,6 +98,9 @@ fma.<rn rz rm rp>.<f32 f64> =@, $#, $#, $#
 mad.rn.<f32 f64> =@, $#, $#, $#
 <rcp sqrt>.<rn rz rm rp>.<f32 f64> =@, $#
 <add.rn.ftz mul.rn.ftz div.rn.ftz add.rn.sat min.ftz max.NaN min.xorsign.abs>.f32 =32, $f32, $f32
+fma.<rn.ftz rz.sat>.f32 =32, $f32, $f32, $f32
+<abs neg rcp.rn sqrt.rn>.ftz.f32 =32, $f32
+setp.<lt eq>.ftz.f32 =1, $f32, $f32
 <min max copysign>.<f32 f64> =@, $#, $#
 <abs neg>.<f32 f64> =@, $#
 testp.<finite infinite number notanumber normal subnormal>.<f32 f64> =1, $#
@@ -120,6 +124,13 @@ set.ne.u32.<f16 bf16> =32, $#, $#
 _CONVERSIONS = """
 cvt.<rn rz rm rp>.f32.<u32 s32 u64 s64 f64> =32, $#
 cvt.<rn rz rm rp>.f64.<u64 s64> =64, $#
+cvt.rn.f32.<u8 s8 u16 s16> =32, $#
+cvt.rn.f64.<u32 s32> =64, $#
+cvt.<sat ftz rpi.ftz>.f32.f32 =32, $f32
+cvt.rmi.ftz.s32.f32 =32, $f32
+cvt.rzi.<s8 u8>.f32 =8, $f32
+cvt<. .sat.><s8 u8>.<s32 u16> =8, $#
+cvt.<s32 u32>.<s8 u8> =32, $#
 cvt.<rni rzi rmi rpi>.<s32 u32 f32>.f32 =32, $f32
 cvt.<rni rzi>.<s64 u64>.<f32 f64> =64, $#
 cvt.rzi.<s16 u16>.<f32 f16> =16, $#
@@ -347,7 +358,7 @@ ret;
 
 
 def record(path, threads):
-    """Writes each family's results, a row for each result of each form."""
+    """Writes the forms, and a row for each result of each."""
     driver, address = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p
 
     def call(function, *arguments):
@@ -373,8 +384,8 @@ def record(path, threads):
     call("cuInit", 0)
     call("cuCtxSetCurrent", made("cuDevicePrimaryCtxRetain", 0))
     buffers = [made("cuMemAlloc_v2", address(512 * threads)) for _ in range(3)]
-    recorded = {name: np.vstack(list(map(run, forms))) for name, forms in FAMILIES.items()}
-    np.savez_compressed(path, **recorded)
+    every = list(itertools.chain(*FAMILIES.values()))
+    np.savez_compressed(path, forms=np.array(every, bytes), results=np.vstack([*map(run, every)]))
 
 
 if __name__ == "__main__":

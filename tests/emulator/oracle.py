@@ -134,10 +134,10 @@ def _holds(words, a, b):
 
 
 def _compare(opcode, words, types, a, b, *combined):
-    holds = [
-        _holds(words, *each)
-        for each in zip(numbers(types[-1], a), numbers(types[-1], b), strict=True)
-    ]
+    sides = [numbers(types[-1], each) for each in (a, b)]
+    if "ftz" in words:
+        sides = [[_flushed(types[-1], each) for each in side] for side in sides]
+    holds = [_holds(words, *each) for each in zip(*sides, strict=True)]
     if opcode == "set":
         width, name = bits_of(types[0]) // len(holds), types[0].removesuffix("x2")
         true = rounded(name, 1, ()) if name in FLOATS else 2**width - 1

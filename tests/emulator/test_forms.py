@@ -66,11 +66,12 @@ def by_oracle(form, threads=forms.THREADS):
     return list(zip(*rows, strict=True))
 
 
-def by_gpu(family, path=RECORDED):
-    """Each form, with its rows."""
-    rows = iter(np.load(path)[family].tolist())
-    for form in forms.FAMILIES[family]:
-        yield form, [next(rows) for _ in forms.operands(form, "=")]
+@functools.cache
+def by_gpu(path=RECORDED):
+    """The rows of each form that was recorded. One that was added since has only the oracle."""
+    with np.load(path) as recorded:
+        rows, texts = iter(recorded["results"].tolist()), recorded["forms"].astype(str).tolist()
+    return {form: [next(rows) for _ in forms.operands(form, "=")] for form in texts}
 
 
 @pytest.mark.parametrize("family", BY_THREAD)
@@ -81,7 +82,9 @@ def test_results_are_the_oracles(family):
 @pytest.mark.skipif(not RECORDED.exists(), reason="no GPU's results are recorded")
 @pytest.mark.parametrize("family", [*BY_THREAD, "warp", "products", "transfers"])
 def test_results_are_a_gpus(family):
-    assert [each for form, rows in by_gpu(family) for each in differences(form, rows)] == []
+    recorded = [form for form in forms.FAMILIES[family] if form in by_gpu()]
+    assert recorded
+    assert [each for form in recorded for each in differences(form, by_gpu()[form])] == []
 
 
 @pytest.mark.parametrize("form", forms.FAMILIES["approximate"])

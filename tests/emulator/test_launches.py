@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import pytest
 
+import synth
 from synth.emulator import object_cache
 from synth.emulator.device import Launch
 from synth.emulator.resident import Resident
@@ -77,3 +78,13 @@ def test_a_cache_that_cannot_be_written_is_passed_over(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     object_cache.store("handler", b"code")
     assert object_cache.load("handler") is None
+
+
+def test_a_tiny_vector_add_has_its_launch_latency_apart(gpu, tmp_path):
+    path = tmp_path / "add.cu"
+    path.write_text("__global__ void add(float *x, float *y) { x[threadIdx.x] += y[threadIdx.x]; }")
+    x, y = np.arange(32, dtype=np.float32), np.ones(32, np.float32)
+    ran = synth.simulate(synth.KernelLaunch(path, "add", grid=1, block=32, args=[x, y]))
+    assert (x == np.arange(1, 33)).all()
+    assert ran.cycles < 1000 < gpu.launch_latency_cycles
+    assert ran.cycles_with_launch_latency == ran.cycles + gpu.launch_latency_cycles
