@@ -39,7 +39,7 @@ def rounded(type_, value, words):
     """The bits of a float. A NaN has all but its sign set."""
     e, m = FORMATS[type_]
     if value != value:
-        return 2 ** (e + m) - 1
+        return 0 if "sat" in words else 2 ** (e + m) - 1
     if {"sat", "relu"} & set(words):
         value = 0.0 if value <= 0 else min(value, 1) if "sat" in words else value
     negative = value < 0 or (value == 0 and math.copysign(1, value) < 0)
@@ -115,7 +115,7 @@ def _float(opcode, words, type_, sources):
         )
     else:
         value = _arithmetic(opcode, words, values)
-    bits = rounded(type_, 0 if "sat" in words and value != value else value, words)
+    bits = rounded(type_, value, words)
     return rounded(type_, _flushed(type_, number(type_, bits)), ()) if "ftz" in words else bits
 
 
