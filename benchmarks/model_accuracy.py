@@ -13,6 +13,8 @@ from synth.profile.profiler import Profiler
 from synth.profile.schema import Profile
 
 _MODELS = "latency-gap", "mwp-cwp"
+_LEFT_OUT = "large", "design", "mechanism"
+"""These hold other runs of the same workloads, and microbenchmarks."""
 
 
 def profile_of(reference: Reference, programs: Path | None) -> Profile:
@@ -36,7 +38,7 @@ def accuracy(options: argparse.Namespace) -> list[dict[str, object]]:
     groups: dict[str, list[list[float]]] = defaultdict(list)
     print(f"{'':54}", *(f"{model:>11}" for model in _MODELS))
     for reference in read_references():
-        if not (reference.cycles and is_chosen(reference, options)):
+        if reference.group in _LEFT_OUT or not (reference.cycles and is_chosen(reference, options)):
             continue
         profile = profile_of(reference, options.programs)
         found = [synth.predict(profile, gpu=reference.machine, model=each) for each in _MODELS]

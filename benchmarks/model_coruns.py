@@ -69,15 +69,15 @@ class Pairs:
         return totals
 
 
-def _groups() -> Iterator[tuple[str, Pairs]]:
-    for group in GROUPS:
+def _groups(chosen: list[str] | None) -> Iterator[tuple[str, Pairs]]:
+    for group in (each for each in GROUPS if each in (chosen or GROUPS)):
         with contextlib.ExitStack() as stack:
             yield group, Pairs(group, stack)
 
 
-def slowdowns() -> list[dict[str, object]]:
+def slowdowns(groups: list[str] | None) -> list[dict[str, object]]:
     rows = []
-    for group, pairs in _groups():
+    for group, pairs in _groups(groups):
         errors, ignoring = [], []
         for names, shares in itertools.product(itertools.combinations(pairs.profiles, 2), _SHARES):
             predicted = synth.corun([pairs.profiles[each] for each in names], sms=shares).slowdowns
@@ -95,10 +95,10 @@ def slowdowns() -> list[dict[str, object]]:
     return rows
 
 
-def best() -> list[dict[str, object]]:
+def best(groups: list[str] | None) -> list[dict[str, object]]:
     """Each program is paired with the next."""
     rows, sms = [], _GPU.sm.count
-    for group, pairs in _groups():
+    for group, pairs in _groups(groups):
         losses = []
         for names in itertools.pairwise(pairs.profiles):
             chosen = synth.corun([pairs.profiles[each] for each in names], best=True).sms

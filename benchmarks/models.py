@@ -2,7 +2,7 @@
 
 python benchmarks/models.py [NAME...] [--part PART] [--group GROUP] [--programs FOLDER] [--csv DIR]
 
-NAME, --group and --programs choose the rows of the part `accuracy`.
+NAME and --programs choose the rows of the part `accuracy`, and --group those of co-runs too.
 """
 
 import re
@@ -73,8 +73,8 @@ def main() -> None:
         "bottlenecks": bottlenecks,
         "speed": speed,
         "curves": curves,
-        "slowdowns": slowdowns,
-        "best": best,
+        "slowdowns": lambda: slowdowns(options.group),
+        "best": lambda: best(options.group),
     }
     parser = chooser(__doc__)
     parser.add_argument("--part", action="append", choices=parts)

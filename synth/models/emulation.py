@@ -68,8 +68,10 @@ def emulate(kit: Kit, paths: Paths, scales: Array) -> Run:
     sm["warps"], sm["keys"] = kit.warps, _NEVER
     warps["slot"], warps["core"] = seats // kit.warps, seats % kit.sub_cores
     streams = np.zeros((len(seats), len(kit.sites)), _STREAM)
-    phases = (0.5 + 0.618 * warps["slot"][:, None] + 0.414 * np.arange(len(kit.sites))) % 1
-    streams["misses"] = streams["reads"] = phases
+    phases = 0.5 + 0.618 * warps["slot"][:, None] + 0.414 * np.arange(len(kit.sites))
+    sides = kit.sites["side"]
+    phases = np.where(sides, (seats[:, None] + 0.5) / kit.warps + sides / 4, phases)
+    streams["misses"] = streams["reads"] = phases % 1
     spans = np.zeros((blocks, 2))
     _run(
         kit.instructions,
@@ -163,7 +165,7 @@ def _access(
         # Atomics wait for their own few slices, which other requests mostly do not.
         served = max(served, sm.atomics)
         sm.atomics = served + sectors * site.l2_gap * scales[GAP, ATOMIC]
-    sm.load_store = max(sm.load_store, sm.l2 - site.backlog * scales[GAP, level])
+    sm.load_store = max(sm.load_store, sm.l2 - (hit - start) - site.backlog * scales[GAP, level])
     last = served + max(sectors - 1, 0) * site.port_gap * scales[GAP, level]
     done = last + site.l2_latency * scales[LATENCY, level]
 

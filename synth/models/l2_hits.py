@@ -1,13 +1,16 @@
 """What L2 passes on to DRAM, from reuse distances and from what a launch inherits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from synth.gpus import Gpu
 from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array
 from synth.models.accesses import REUSE_LIMITS, Accesses
 from synth.models.neighbours import Neighbours
 from synth.models.remembering import remembered
-from synth.profile.schema import Stratum
+from synth.profile.schema import Range, Stratum
 
 _PROGRESS = (np.arange(32) + 0.5) / 32
 
@@ -15,12 +18,12 @@ _PROGRESS = (np.arange(32) + 0.5) / 32
 class Inheritance:
     """What earlier launches and copies left, by the bytes that have been touched since."""
 
-    def __init__(self, stratum: Stratum, accesses: Accesses) -> None:
+    def __init__(self, events: Sequence[Sequence[Range]], accesses: Accesses) -> None:
         points = accesses.low[:, None] + accesses.extent[:, None] * _PROGRESS
         self.depths = np.full(points.shape, np.inf)
         """For evenly spaced addresses of each access."""
         depths, written = [0.0], [0.0]
-        for event in reversed(stratum.samples[0].inherited):
+        for event in reversed(events):
             size = sum(each.high - each.low for each in event)
             for each in event:
                 # An event's ranges were swept together, upwards.
@@ -47,9 +50,25 @@ def _overtaken(depths: Array, weights: Array) -> Array:
     return overtaken
 
 
+def inheritance_of(stratum: Stratum, accesses: Accesses, gpu: Gpu) -> Inheritance:
+    return (_with_copies if gpu.l2.filled_by_copies else _without_copies)(stratum, accesses)
+
+
 @remembered
-def inheritance_of(stratum: Stratum, accesses: Accesses) -> Inheritance:
-    return Inheritance(stratum, accesses)
+def _with_copies(stratum: Stratum, accesses: Accesses) -> Inheritance:
+    return Inheritance(stratum.samples[0].inherited, accesses)
+
+
+@remembered
+def _without_copies(stratum: Stratum, accesses: Accesses) -> Inheritance:
+    """A copy is one range that is not written, and none came after the launch's predecessors."""
+    sample = stratum.samples[0]
+    older = len(sample.inherited) - len(sample.predecessors)
+    events = enumerate(sample.inherited)
+    launches = [
+        each for n, each in events if n >= older or any(e.written for e in each) or each[1:]
+    ]
+    return Inheritance(launches, accesses)
 
 
 def dram_sectors(

@@ -27,8 +27,9 @@ def derived_inputs(kernel: KernelProfile, stratum: Stratum, gpu: Gpu) -> dict[st
     lines = accesses.per_request / accesses.per_line
 
     # A load's latency by its hit rates. Their machine waited for each, and this one overlaps some.
-    # Warps that share data all wait for the one that missed it.
-    misses = sites["misses"] / sites["granule"] * np.where(sites["is_private"], 1, shape.warps)
+    # Warps that share data all wait for the one that missed it, and a block for those at its edge.
+    waiting = np.where((sites["is_private"] == 1) & (sites["side"] == 0), 1, shape.warps)
+    misses = sites["misses"] / sites["granule"] * waiting
     missing = np.minimum(misses, 1)
     reading = np.minimum(misses * sites["dram_share"], missing)
     latencies = table["latency"].copy()

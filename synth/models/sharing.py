@@ -69,7 +69,7 @@ class Contender:
         strata = ((kernel, each) for kernel in profile.kernels for each in kernel.strata)
         self._strata = sorted(strata, key=lambda pair: pair[1].samples[0].index)
         kernel, first = self._strata[0]
-        self.copied = inheritance_of(first, accesses_of(first, kernel)).size / l2_bytes(gpu)
+        self.copied = inheritance_of(first, accesses_of(first, kernel), gpu).size / l2_bytes(gpu)
         """The share of L2 that the copies before its first launch fill."""
         self.phases = functools.cache(self._phases)
         self.demand = functools.cache(self._demand)

@@ -7,6 +7,7 @@ from synth.gpus.granules import LINE_BYTES, SECTOR_BYTES, WARP_SIZE
 from synth.jit import Array
 from synth.models.accesses import Accesses
 from synth.models.camping import MOST_ROWS, reached
+from synth.models.halos import put_in_step, stencils_of
 from synth.models.l1_hits import bank_cycles, l1_hit_rates, lines_within_reach
 from synth.models.l2_hits import dram_sectors, inheritance_of
 from synth.models.neighbours import ALONE, Neighbours
@@ -22,6 +23,7 @@ SITE = np.dtype(
             "misses",  # the sectors that one execution sends to L2
             "granule",  # so many miss together
             "is_private",  # a warp reuses only what it fetched itself
+            "side",  # -1 or 1 if only the warps at that edge of a block miss
             "miss_slots",
             "l2_latency",
             "l2_gap",
@@ -58,20 +60,23 @@ def traffic(
     hit_rates = l1_hit_rates(accesses, shape, gpu, kernel.local_bytes)
     reads, writes = dram_sectors(
         accesses,
-        inheritance_of(stratum, accesses),
+        inheritance_of(stratum, accesses, gpu),
         shape.turns / shape.resident,
         accesses.sectors @ (1 - hit_rates) * SECTOR_BYTES,
         l2_bytes(gpu),
         neighbours,
     )
     misses = np.maximum(accesses.sectors * (1 - hit_rates), np.maximum(reads, 1e-9))
+    halos = put_in_step(stencils_of(stratum, accesses), accesses, misses, reads, writes)
     sites["l1_gap"] = np.maximum(bank_cycles(accesses, gpu) * accesses.requests / executions, 1)
     sites["misses"] = misses / executions
     is_regular = accesses.is_strided | (accesses.per_line >= 2)
-    sites["granule"] = np.where(is_regular, accesses.per_request, 1)
+    sites["granule"] = np.where(is_regular & ~halos.is_column, accesses.per_request, 1)
     one_each = accesses.lane_stride * shape.warps * WARP_SIZE
     is_dealt_out = (accesses.block_stride >= one_each) & (one_each > 0)
     sites["is_private"] = (accesses.trip_stride < SECTOR_BYTES) | ~is_regular | is_dealt_out
+    sites["is_private"][halos.is_column | (halos.side != 0)] = True
+    sites["side"] = halos.side
     lines = lines_within_reach(accesses, shape, gpu)
     sites["miss_slots"] = np.minimum(gpu.l1.outstanding_misses, lines * accesses.per_line)
     sites["dram_share"] = reads / misses
@@ -128,7 +133,7 @@ def _add_l2(
     in_runs = sms * slices / (sms + slices - 1)
     rate = np.minimum(np.where(accesses.per_line >= 2, in_runs, singly) / port, slices / lookup)
     sites["l2_gap"], sites["port_gap"] = sms / rate, port
-    sites["backlog"] = gpu.interconnect.buffer_packets * sites["l2_gap"]
+    sites["backlog"] = (gpu.interconnect.buffer_packets + gpu.l1.miss_queue) * sites["l2_gap"]
     # Each way has a cycle in the crossbar and one at its port; and the slice takes three.
     sites["l2_latency"] = gpu.l2.latency + 2 * port + 3 * lookup + 4 + neighbours.l2_delay
 

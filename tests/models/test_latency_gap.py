@@ -30,7 +30,17 @@ extern "C" __global__ void nested(float *out, int outer, int inner) {
     }
     out[threadIdx.x] = x;
 }
+extern "C" __global__ void five_points(const float *in, float *out) {
+    int i = (blockIdx.y * 8 + threadIdx.y + 1) * 256 + blockIdx.x * 32 + threadIdx.x;
+    out[i] = in[i - 1] + in[i + 1] + in[i - 256] + in[i + 256] + in[i];
+}
 int main() {
+    static float plate[66 * 256];
+    float *in, *next;
+    cudaMalloc(&in, sizeof plate), cudaMalloc(&next, sizeof plate);
+    cudaMemcpy(in, plate, sizeof plate, cudaMemcpyHostToDevice);
+    five_points<<<dim3(8, 8), dim3(32, 8)>>>(in, next);
+
     float *out;
     cudaMalloc(&out, 4096);
     no_memory<<<1, 1024>>>(4096);
@@ -89,6 +99,27 @@ def test_nested_loops_are_extrapolated(awkward):
     profile, simulated = awkward
     cycles = synth.predict(profile, kernel="nested").cycles
     assert cycles == pytest.approx(simulated["nested"].cycles, rel=0.1)
+
+
+def test_a_stencil_waits_for_its_own_row_and_for_one_halo(awkward):
+    def cycles(latency):
+        gpu = GPU.changed({"l2.latency": latency, "sm.count": 1, "sm.max_blocks": 1})
+        return synth.predict(awkward[0], gpu=gpu, kernel="five_points", sensitivity=False).cycles
+
+    # The third trip to L2, in each of the 64 blocks, is the store's.
+    assert (cycles(2000) - cycles(1000)) / 1000 / 64 == pytest.approx(3, abs=0.4)
+
+
+def test_copies_that_bypass_l2_leave_their_data_in_dram(built_for):
+    gpu = GPU.changed({"l2.filled_by_copies": False})
+    bypassed = synth.predict(built_for("l2 latency"), gpu=gpu)
+    assert bypassed.cycles == pytest.approx(synth.predict(built_for("dram latency")).cycles, 0.01)
+
+
+def test_a_short_crossbar_queue_does_not_add_l1s_latency_to_each_request():
+    short = GPU.changed({"interconnect.buffer_packets": 1})
+    before, after = (synth.predict(stored("scan"), gpu=each).cycles for each in (GPU, short))
+    assert after < 1.1 * before
 
 
 def test_the_kernels_add_up():
