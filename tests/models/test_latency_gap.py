@@ -30,17 +30,7 @@ extern "C" __global__ void nested(float *out, int outer, int inner) {
     }
     out[threadIdx.x] = x;
 }
-extern "C" __global__ void five_points(const float *in, float *out) {
-    int i = (blockIdx.y * 8 + threadIdx.y + 1) * 256 + blockIdx.x * 32 + threadIdx.x;
-    out[i] = in[i - 1] + in[i + 1] + in[i - 256] + in[i + 256] + in[i];
-}
 int main() {
-    static float plate[66 * 256];
-    float *in, *next;
-    cudaMalloc(&in, sizeof plate), cudaMalloc(&next, sizeof plate);
-    cudaMemcpy(in, plate, sizeof plate, cudaMemcpyHostToDevice);
-    five_points<<<dim3(8, 8), dim3(32, 8)>>>(in, next);
-
     float *out;
     cudaMalloc(&out, 4096);
     no_memory<<<1, 1024>>>(4096);
@@ -101,13 +91,14 @@ def test_nested_loops_are_extrapolated(awkward):
     assert cycles == pytest.approx(simulated["nested"].cycles, rel=0.1)
 
 
-def test_a_stencil_waits_for_its_own_row_and_for_one_halo(awkward):
+def test_a_stencil_waits_for_its_own_row_and_for_one_halo():
     def cycles(latency):
         gpu = GPU.changed({"l2.latency": latency, "sm.count": 1, "sm.max_blocks": 1})
-        return synth.predict(awkward[0], gpu=gpu, kernel="five_points", sensitivity=False).cycles
+        return synth.predict(stored("stencil"), gpu=gpu, sensitivity=False).cycles
 
-    # The third trip to L2, in each of the 64 blocks, is the store's.
-    assert (cycles(2000) - cycles(1000)) / 1000 / 64 == pytest.approx(3, abs=0.4)
+    # A block's third trip to L2 is its store's.
+    blocks = sum(each.blocks for each in stored("stencil").kernels[0].strata)
+    assert (cycles(2000) - cycles(1000)) / 1000 / blocks == pytest.approx(3, abs=0.4)
 
 
 def test_copies_that_bypass_l2_leave_their_data_in_dram(built_for):
