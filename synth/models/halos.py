@@ -35,7 +35,7 @@ def stencils_of(stratum: Stratum, accesses: Accesses) -> list[Stencil]:
     is_load = ~(accesses.is_store | accesses.skips_l1 | accesses.is_local)
     is_dense = (accesses.lane_stride > 0) & (accesses.per_line >= 2)
     trip_strides, alike = np.nan_to_num(accesses.trip_stride), dict[object, list[int]]()
-    for n in sorted(np.flatnonzero(is_load & is_dense), key=lambda each: accesses.low[each]):
+    for n in sorted(np.flatnonzero(is_load & is_dense).tolist(), key=accesses.low.item):
         alike.setdefault((nodes[n], accesses.lane_stride[n], trip_strides[n]), []).append(n)
 
     def split(loads: Array, apart: Array) -> list[Array]:
