@@ -111,7 +111,7 @@ class CutSearch:
         references, specimen, bound = self._references, self._specimen, self._allowance.bound
         seen = self._laboratory.counts(weighted, self._gpu)
         for name, strain in strains(seen, self._wanted, self._gpu, bound).items():
-            yield f"its estimate of {name} is off", strain**2
+            yield f"its estimate of {name} is off", strain
         longer = references.attempt(specimen, cuts.lengthened(specimen, weighted.cut, 2))
         error = abs(references.error(longer, self._gpu)) if longer else 0
         yield (
@@ -131,7 +131,7 @@ class CutSearch:
 
     def _drift(self, strain: float) -> float:
         """On another machine or at another length, where 1 is as much as is harmless."""
-        return strain**4 if strain < self._tolerance.drift else math.inf
+        return strain**2 if strain < self._tolerance.drift else math.inf
 
     def _candidates(self) -> list[tuple[float, Cut]]:
         specimen, wave, fullest = self._specimen, self._wave, self._reference.cut.warmth
@@ -187,6 +187,6 @@ class CutSearch:
                 seen = self._laboratory.measure(specimen, replace(probe, warmth=warmth), self._gpu)
                 strain = max(1, *strains(seen.counts, wanted.counts, self._gpu, bound).values())
                 agrees = abs(seen.counts.cycles / wanted.counts.cycles - 1) < bound
-                if agrees and seen.cost * strain**2 <= wanted.cost:
+                if agrees and seen.cost * strain <= wanted.cost:
                     return warmth
         return best
