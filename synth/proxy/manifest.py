@@ -97,8 +97,8 @@ class Manifest(Part):
             which = "raw IPC" if self.match == "raw" else "IPC"
             return f"its {which} error is {error:.2%}, over the bound of {self.max_error:.2%}"
         if reduction < LEAST_REDUCTION:
-            least = f"{LEAST_REDUCTION:g}x"
-            return f"it is {reduction:.2f}x smaller, under the {least} that is worth having"
+            shown, least = min(reduction, LEAST_REDUCTION - 0.01), f"{LEAST_REDUCTION:g}x"
+            return f"it is {shown:.2f}x smaller, under the {least} that is worth having"
         return None
 
 

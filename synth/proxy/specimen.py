@@ -15,7 +15,7 @@ from synth.proxy.rewrite.draws import ADDRESS
 from synth.proxy.rewrite.one_sm import QUEUE, SMS
 from synth.proxy.rewrite.stagger import NAP, SLEEPERS, nap
 from synth.proxy.rewrite.trips import DROP
-from synth.proxy.script import BlockSample, Place, Run, Step, Upload, Wave
+from synth.proxy.script import BlockSample, Place, Run, Step, Upload, Warm, Wave
 from synth.ptx.portable import Target
 
 _SECTOR_EFFORT = 50
@@ -185,7 +185,9 @@ class Specimen:
         layout = self.workshop.layout
         steps += cache_state.restore(self.history(warmth), layout, warmth.dirty)
         steps += cache_state.reread(self.stratum, layout) if warmth.midway else []
-        return steps + [self.workshop.repeat(each) for each in self.predecessors(warmth)]
+        steps += [self.workshop.repeat(each) for each in self.predecessors(warmth)]
+        # A run on one SM would otherwise wait for DRAM at its queue.
+        return [*steps, Warm(UNUSED_WORD, 4)]
 
     def history(self, warmth: Warmth) -> Sample:
         return (
