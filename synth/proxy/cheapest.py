@@ -10,7 +10,6 @@ from synth.proxy import cost, cuts
 from synth.proxy.counts import strains
 from synth.proxy.cuts import Cut
 from synth.proxy.measuring import Weighted, copying_cost
-from synth.proxy.panel import panel
 from synth.proxy.references import FAILURES, References
 from synth.proxy.specimen import Specimen, Warmth
 
@@ -55,7 +54,6 @@ class CutSearch:
         self._laboratory, self._gpu = references.laboratory, references.gpu
         self._reference, self._wave = references.of[specimen], specimen.wave(self._gpu)
         self._wanted = self._laboratory.counts(self._reference, self._gpu)
-        self._panel = panel(self._gpu)
         saves = self._reference.instructions <= allowance.instructions
         self._tolerance = _USUALLY if saves else _IN_PLACE_OF_NO_CUT
         self._objections: list[tuple[float, str]] = []
@@ -65,7 +63,7 @@ class CutSearch:
         specimen, allowance, reference = self._specimen, self._allowance, self._reference
         candidates = self._candidates()
         # The reference's own runs on the panel must not come out of the candidates' budget.
-        for gpu in self._panel.values():
+        for gpu in self._references.panel.values():
             self._references.error(reference, gpu)
         stop = self._laboratory.spent + allowance.effort
         best, best_price = reference, self._asking_price(reference.cost, reference.instructions)
@@ -118,7 +116,7 @@ class CutSearch:
             f"it is {error:.1%} off at twice the length",
             self._drift(error / (_NEAR_ENOUGH * bound)),
         )
-        for name, gpu in self._panel.items():
+        for name, gpu in references.panel.items():
             error = abs(references.error(weighted, gpu))
             yield f"it is {error:.1%} off with {name}", self._drift(error / (_PANEL_SLACK * bound))
 

@@ -3,11 +3,13 @@
 Memory's changes are on one machine and the SMs' on the other, so that their errors can't cancel.
 """
 
+from collections.abc import Sequence
+
 from synth.gpus import Gpu
 from synth.gpus.machine import LINE_BYTES
 
 
-def panel(gpu: Gpu) -> dict[str, Gpu]:
+def panel(gpu: Gpu, more: Sequence[Gpu]) -> dict[str, Gpu]:
     """Each machine under a description of what differs."""
     sms = max(gpu.sm.count * 4 // 5, 1)
     scheduler = "gto" if gpu.sm.scheduler == "lrr" else "lrr"
@@ -24,4 +26,5 @@ def panel(gpu: Gpu) -> dict[str, Gpu]:
         f"{sms} SMs with {scheduler} schedulers": gpu.changed(
             {"sm.count": sms, "sm.scheduler": scheduler}
         ),
+        **{each.name: each for each in more},
     }

@@ -18,9 +18,12 @@ FAILURES = (KernelFault, DeadlockError, RunawayError)
 
 
 class References:
-    def __init__(self, specimens: list[list[Specimen]], laboratory: Laboratory) -> None:
+    def __init__(
+        self, specimens: list[list[Specimen]], laboratory: Laboratory, panel: dict[str, Gpu]
+    ) -> None:
         """`specimens` has a list for each kernel."""
         self.by_kernel, self.laboratory, self.gpu = specimens, laboratory, laboratory.gpu
+        self.panel = panel
         self.specimens = [each for kernel in specimens for each in kernel]
         self.layout = self.specimens[0].workshop.layout
         budget = _even_cap([s.call.thread_instructions * s.effort for s in self.specimens])

@@ -8,7 +8,6 @@ from synth.proxy.cheapest import FLOOR, Allowance, CutSearch
 from synth.proxy.cuts import Cut
 from synth.proxy.manifest import LEAST_REDUCTION
 from synth.proxy.measuring import Weighted
-from synth.proxy.panel import panel
 from synth.proxy.plan import Part, Plan
 from synth.proxy.references import References
 from synth.proxy.representatives import Population, choose
@@ -81,7 +80,7 @@ def all_levers(references: References, max_error: float, one_sm: bool) -> Plan:
         name: abs(
             sum(shares[p.weighted.specimen] * references.error(p.weighted, gpu) for p in parts)
         )
-        for name, gpu in panel(references.gpu).items()
+        for name, gpu in references.panel.items()
     }
     references.laboratory.clear()
     timed = references.laboratory.perform([s for p in parts for s in p.steps()], references.layout)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from synth.emulator.device import Progress
 from synth.gpus import Gpu
@@ -13,6 +13,7 @@ from synth.proxy.cuts import LENGTHS, sampled
 from synth.proxy.emit import Header, RegisterCounter, emit, opencl_stand_ins
 from synth.proxy.manifest import Check, Manifest, Match, Method, Representative
 from synth.proxy.measuring import Laboratory
+from synth.proxy.panel import panel
 from synth.proxy.plan import Part, Plan
 from synth.proxy.raw import raw_plan
 from synth.proxy.references import References
@@ -34,6 +35,8 @@ class Settings:
     match: Match = "estimate"
     all_sms: bool = False
     target: Target = "stock"
+    panel: tuple[Gpu, ...] = field(default=(), repr=False)
+    """Machines on which to check a cut, beside the usual two."""
 
 
 def plan_proxy(
@@ -44,7 +47,8 @@ def plan_proxy(
         [Specimen(workshop, each, _LEAST_TRIPS[settings.method]) for each in kernel.strata]
         for kernel in profile.kernels
     ]
-    references = References(specimens, Laboratory(gpu, workshop.layout.arena_bytes, progress))
+    laboratory = Laboratory(gpu, workshop.layout.arena_bytes, progress)
+    references = References(specimens, laboratory, panel(gpu, settings.panel))
     plan = _search(references, settings)
     by_length = {1: plan.parts}
     for length in LENGTHS:

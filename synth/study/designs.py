@@ -1,5 +1,6 @@
 """The machines of a study: each GPU, with each combination of the swept parameters."""
 
+import contextlib
 import functools
 import hashlib
 import itertools
@@ -21,6 +22,8 @@ lazy from synth.external.run_folder import config_text
 lazy from synth.external.setups import setup_for
 
 _MOST_DESIGNS = 1_000_000
+_PANEL_L2_SCALES = (1 / 8, 1 / 4, 1 / 2, 2)
+_PANEL_DRAM_SCALE = 1 / 4
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,23 @@ class Designs:
             values = [*dict.fromkeys(each.settings[key] for each in designs)]
             wanted[key] = own[key] if own.get(key) in values else values[len(values) // 2]
         return next(each for each in designs if each.settings == wanted)
+
+    @functools.cached_property
+    def panel(self) -> tuple[Machine, ...]:
+        """More machines on which the search checks a cut.
+
+        A cut has a smaller working set, which shows only where the original's stops fitting L2.
+        The sizes are not the sweep's own, or else one more of those would make new proxies.
+        """
+        home = self.unswept[self._study.gpus[0]].machine.gpu
+        if (given := self._study.shrink.panel) is not None:
+            return tuple(Machine.of(home.changed(each)) for each in given)
+        machines = []
+        for scale in _PANEL_L2_SCALES if "l2.size" in self._study.sweep else ():
+            size, clock = int(scale * home.l2.size), _PANEL_DRAM_SCALE * home.dram.clock_mhz
+            with contextlib.suppress(MachineError):
+                machines.append(home.changed({"l2.size": size, "dram.clock_mhz": clock}))
+        return tuple(map(Machine.of, machines))
 
     def notes(self) -> Iterator[str]:
         """The options in a gpgpusim.config of which our simulator and models know nothing."""

@@ -56,6 +56,7 @@ type Name = Annotated[str, AfterValidator(_printable)]
 type Word = Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_word)]
 type Bound = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_fraction)]
 type Factor = Annotated[float, Field(ge=1)]
+type Changes = Annotated[dict[str, Any], BeforeValidator(_dotted)]
 type Seconds = Annotated[float, Field(gt=0, le=2_000_000)]
 
 
@@ -86,6 +87,7 @@ class ShrinkTable(_Table):
     all_sms: bool = False
     target: Target = "stock"
     keep_data: bool = False
+    panel: list[Changes] | None = None
 
 
 class GpgpuSimTable(_Table):
@@ -102,7 +104,7 @@ class StudyFile(_Table):
     bottlenecks: bool = True
     timeout: Seconds | None = None
     nvcc: Word | None = None
-    set: Annotated[dict[str, Any], BeforeValidator(_dotted)] = {}
+    set: Changes = {}
     sweep: Annotated[
         dict[str, Annotated[list[Any], Field(min_length=1)]], BeforeValidator(_dotted)
     ] = {}

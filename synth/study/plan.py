@@ -119,7 +119,7 @@ class Plan:
         profile = self._add(profiling, f"profile {name}", table)
         proxies = {}
         for variant, arguments in self._variants.items() if "proxy" in subjects else ():
-            task = tasks.Shrinking(profile, home, arguments, program)
+            task = tasks.Shrinking(profile, home, self.designs.panel, arguments, program)
             proxies[variant] = self._add(task, f"shrink {name} [{variant.name}]", table)
         self.workloads.append(Workload(name, profile, proxies))
 

@@ -122,13 +122,15 @@ class Profiling(_Task):
 class Shrinking(_Task):
     profile: str
     machine: Machine
+    panel: tuple[Machine, ...]
     options: Values
     """Keyword arguments of `synth.synthesize`."""
     program: Program
 
     @property
     def identity(self) -> object:
-        return [self.machine.parameters, self.options, self.program.compilers]
+        machines = [each.parameters for each in (self.machine, *self.panel)]
+        return [machines, self.options, self.program.compilers]
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -136,9 +138,10 @@ class Shrinking(_Task):
 
     def run(self, store: Store, key: str) -> Values:
         profile, gpu = store.files(self.profile) / PROFILE, self.machine.gpu
+        panel = [each.gpu for each in self.panel]
         with store.new_files(key) as folder:
             made = synth.synthesize(
-                profile, folder, gpu=gpu, nvcc=self.program.nvcc, **self.options
+                profile, folder, gpu=gpu, panel=panel, nvcc=self.program.nvcc, **self.options
             )
         return made.model_dump(include={"cut_error", "instruction_reduction", "shortfall"})
 

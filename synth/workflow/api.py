@@ -4,7 +4,7 @@
 launch file, a `KernelLaunch` or a list of those. `kernels` and `launches` choose a part of it.
 `flags` go to its compiler, and `nvcc` chooses another than the wheel's. It prints to `stdout`,
 a real file, which by default is ours. Failures raise a `SynthError` and leave earlier
-output whole.
+output whole. `panel` holds more machines on which the search checks each cut.
 """
 
 import contextlib
@@ -88,11 +88,14 @@ def synthesize(
     match: Match = "estimate",
     all_sms: bool = False,
     target: Target = "stock",
+    panel: Sequence[StrPath | Gpu] = (),
     nvcc: StrPath | None = None,
     on_progress: OnProgress | None = None,
 ) -> Synthesized:
     """Writes a proxy to the folder `output`, from the profile alone."""
-    settings = options.settings(method, max_error, trip_factor, speedup, match, all_sms, target)
+    settings = options.settings(
+        method, max_error, trip_factor, speedup, match, all_sms, target, panel
+    )
     folder = Path(output)
     options.check_folder(folder)
     loaded = profile if isinstance(profile, Profile) else load_profile(Path(profile))
@@ -124,6 +127,7 @@ def shrink(
     match: Match = "estimate",
     all_sms: bool = False,
     target: Target = "stock",
+    panel: Sequence[StrPath | Gpu] = (),
     kernels: str | Iterable[str] | None = None,
     launches: Indices | None = None,
     keep_data: bool = False,
@@ -134,7 +138,9 @@ def shrink(
     on_progress: OnProgress | None = None,
 ) -> Scored:
     """Writes the program's profile and a proxy to the folder `output`, and scores the proxy."""
-    settings = options.settings(method, max_error, trip_factor, speedup, match, all_sms, target)
+    settings = options.settings(
+        method, max_error, trip_factor, speedup, match, all_sms, target, panel
+    )
     folder = Path(output)
     options.check_folder(folder)
     choice = Choice.of(kernels, launches)

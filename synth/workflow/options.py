@@ -65,6 +65,7 @@ def settings(
     match: Match,
     all_sms: bool,
     target: Target = "stock",
+    panel: Sequence[StrPath | Gpu] = (),
 ) -> Settings:
     if not 0 < max_error < 1:
         raise UsageError(f"the error bound is a fraction between 0 and 1, not {max_error:g}")
@@ -85,7 +86,8 @@ def settings(
         raise UsageError("a raw match has a search of its own, with no speed-up or other method")
     if target not in ("stock", "native"):
         raise UsageError(f"the target is `stock` or `native`, not `{target}`")
-    return Settings(method, max_error, trip_factor, speedup, match, all_sms, target)
+    machines = tuple(map(machine, panel))
+    return Settings(method, max_error, trip_factor, speedup, match, all_sms, target, panel=machines)
 
 
 def check_folder(folder: Path) -> None:

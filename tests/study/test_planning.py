@@ -7,6 +7,7 @@ import pytest
 
 import synth
 from synth.errors import FormatError, OutputError, UsageError
+from synth.study.plan import Plan
 from tests.study.conftest import ROOT, write_study
 
 GPUS = 'gpus = ["rtx2060"]\n'
@@ -113,6 +114,21 @@ def test_a_change_renews_only_the_jobs_that_depend_on_it(folder):
     assert [each.partition(" on ")[2] for each in added] == 4 * ["rtx2060 (sm.count=8)"]
     moved = shutil.copytree(folder, folder.with_name("moved"))
     assert labels_by_key(moved / path.name) == labels_by_key(path)
+
+
+def test_a_sweep_of_l2_widens_the_panel_and_one_more_size_makes_no_new_proxy(folder):
+    def panel_and_key(text):
+        plan = Plan(write_study(folder, GPUS + text + WORKLOAD))
+        (key,) = plan.workloads[0].proxies.values()
+        return [each.gpu.l2.size >> 10 for each in plan.jobs[key].task.panel], key
+
+    swept = panel_and_key('sweep.l2.size = ["3MiB"]')
+    assert swept[0] == [384, 768, 1536, 6144]
+    assert panel_and_key('sweep.l2.size = ["3MiB", "12MiB"]') == swept
+    assert panel_and_key("sweep.sm.count = [4]")[0] == []
+    given = panel_and_key('sweep.l2.size = ["3MiB"]\nshrink.panel = [{ l2.size = "96KiB" }]')
+    assert given[0] == [96]
+    assert given[1] != swept[1]
 
 
 @pytest.mark.parametrize(("name", "machines"), [("speedup", 1), ("memory_sweep", 50), ("nas", 3)])
