@@ -16,6 +16,7 @@ from synth.report.canvas import (
     key,
     label_logarithms,
     label_numbers,
+    styles,
     thinned,
 )
 from synth.workflow.study_results import Baseline, Row, Value
@@ -115,17 +116,17 @@ def draw_machines(canvas: Canvas, rows: Sequence[Row], metric: str, unit: str) -
     is_log = max(values) > 50 * min(values)
     with canvas.chart(f"{metric} by machine", f"{unit} on each GPU.", max(height, 1.2)) as drawn:
         axes, legend = drawn
-        width = 0.8 / len(by_gpu)
+        width, looks = 0.8 / len(by_gpu), styles(by_gpu)
         for number, (gpu, own) in enumerate(by_gpu.items()):
-            places = [workloads.index(row.workload) - 0.4 + width * (number + 0.5) for row in own]
-            lengths = [getattr(row, metric) for row in own]
-            colour = COLOURS[number % len(COLOURS)]
+            places = [workloads.index(row.workload) for row in own]
+            lengths, look = [getattr(row, metric) for row in own], looks[gpu]
             # A bar's length means nothing on a logarithmic scale.
             if is_log:
-                axes.plot(lengths, places, "o", color=colour)
-                legend.append(key(gpu, color=colour, marker="o"))
+                axes.plot(lengths, places, linestyle="", mfc="none", **look)
+                legend.append(key(gpu, mfc="none", **look))
             else:
-                legend.append((axes.barh(places, lengths, width, color=colour)[0], gpu))
+                beside = [each - 0.4 + width * (number + 0.5) for each in places]
+                legend.append((axes.barh(beside, lengths, width, color=look["color"])[0], gpu))
         axes.set_yticks(range(len(workloads)), [*map(brief, workloads)])
         axes.set(xscale="log" if is_log else "linear", xlabel=unit)
         axes.set_ylim(len(workloads) - 0.5, -0.5)

@@ -58,8 +58,10 @@ class Designs:
     def __init__(
         self, study: StudyFile, folder: Path, evaluators: set[str], simulator: GpgpuSim | None
     ) -> None:
-        self._study, self._folder, self._simulator = study, folder, simulator
+        self._study, self._simulator = study, simulator
         self._is_only_judged = evaluators == {"gpgpusim"}
+        presets = preset_names()
+        self._sources = {gpu: gpu if gpu in presets else str(folder / gpu) for gpu in study.gpus}
         self._loaded = functools.cache(load_description)
         for key in (*study.set, *study.sweep):
             if key.startswith("-") and not self._is_only_judged:
@@ -101,11 +103,8 @@ class Designs:
 
     def notes(self) -> Iterator[str]:
         """The options in a gpgpusim.config of which our simulator and models know nothing."""
-        for gpu in () if self._is_only_judged else self._study.gpus:
-            yield from map(str, self._loaded(self._source(gpu)).unknown)
-
-    def _source(self, gpu: str) -> str:
-        return gpu if gpu in preset_names() else str(self._folder / gpu)
+        for source in () if self._is_only_judged else self._sources.values():
+            yield from map(str, self._loaded(source).unknown)
 
     def _of(self, gpu: str) -> list[Design]:
         return [each for each in self.all if each.gpu == gpu]
@@ -120,7 +119,7 @@ class Designs:
             yield design
 
     def _design(self, name: str, swept: dict[str, Any]) -> Design:
-        source, given = self._source(name), self._study.set | swept
+        source, given = self._sources[name], self._study.set | swept
         options = {key: _option(key, each) for key, each in given.items() if key.startswith("-")}
         changes = {key: each for key, each in given.items() if key not in options}
         judged = None

@@ -128,10 +128,11 @@ def test_a_programs_report_in_a_browser(browser, scored, tmp_path):
     assert f"{scored.original.cycles:,}" in text
 
 
-def test_a_new_proxy_takes_the_report_of_the_last_one_away(scored, tmp_path):
+def test_a_new_proxy_is_checked_on_more_machines_and_takes_the_last_report_away(scored, tmp_path):
     folder = shutil.copytree(scored.folder, tmp_path / "mini")
     (folder / "report.html").write_text("of an earlier proxy")
-    synth.synthesize(folder / "profile.json", folder, trip_factor=4)
+    made = synth.synthesize(folder / "profile.json", folder, panel=[TWO_SMS])
+    assert [each.machine for each in made.manifest.panel][2:] == [TWO_SMS.name]
     assert not (folder / "report.html").exists()
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(OutputError, match=r"report\.html that is no proxy's"):
