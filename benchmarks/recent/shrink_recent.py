@@ -39,7 +39,7 @@ def triton_matmul(shrink: Shrink, triton: Path, n: int = 1024) -> Scored:
     return scored
 
 
-def triton_softmax(shrink: Shrink, triton: Path, rows: int = 4096, n: int = 992) -> Scored:
+def triton_softmax(shrink: Shrink, triton: Path, rows: int = 32768, n: int = 992) -> Scored:
     x = np.random.default_rng(0).standard_normal((rows, n), np.float32)
     y, powers = np.zeros_like(x), np.exp(x.astype(float))
     scored = shrink(_launch(triton / "softmax.ptx", rows, x, y, n))
