@@ -119,7 +119,9 @@ def styles[T](names: Iterable[T]) -> dict[T, dict[str, Any]]:
 
 
 def key(label: str, **style: Any) -> tuple[Artist, str]:
-    return Line2D([], [], **{"linestyle": "none", "color": GREY, **style}), label
+    return Line2D(
+        [], [], **{"linestyle": "none", "color": GREY, "solid_capstyle": "butt", **style}
+    ), label
 
 
 def short(number: float) -> str:

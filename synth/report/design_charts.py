@@ -53,6 +53,9 @@ def draw_sweep(canvas: Canvas, rows: Sequence[Row], baseline: Baseline, along: s
     colours = [shades(0.85 * n / max(len(curves) - 1, 1)) for n in range(len(curves))]
     fixed = "".join(f", {name}={as_text(name, value)}" for name, value in held.items())
     for workload, own in grouped(shown, lambda row: row.workload).items():
+        if across != along:
+            # With several curves for each, a model beside the simulations would be unreadable.
+            own = [row for row in own if row.subject != "profile"] or own
         series = grouped(own, lambda row: series_name(row, two))
         first = series_name(most_trusted(own), two)
         caption = f"{workload} on {baseline.gpu}{fixed}, against {in_words(along)}."
