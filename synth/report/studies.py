@@ -52,10 +52,11 @@ def shortfalls(result: Findings) -> Iterator[Text]:
     scored = {(each.workload, each.proxy) for each in result.agreements}
     for each in result.agreements:
         if each.machines_met is not None and (missed := each.machines - each.machines_met):
+            where = f", on {missed:,} of {each.machines:,} machines" * (each.machines > 1)
             yield Text(
-                f"{each.workload} [{each.proxy}], {each.evaluator}: on {missed:,} of "
-                f"{plural(each.machines, 'machine')}. It is {times(each.instruction_reduction)} "
-                f"smaller, and its worst IPC error is {each.worst_ipc_error:.2%}."
+                f"{each.workload} [{each.proxy}], {each.evaluator}{where}: it is "
+                f"{each.instruction_reduction:,.2f}x smaller, and its IPC error is "
+                f"{'up to ' * (each.machines > 1)}{each.worst_ipc_error:.2%}."
             )
     for proxy in result.proxies:
         if proxy.shortfall and (proxy.workload, proxy.proxy) not in scored:
