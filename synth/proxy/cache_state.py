@@ -103,11 +103,24 @@ def dirty_events(sample: Sample, layout: Layout) -> list[list[Range]]:
     return events
 
 
-def midway(sample: Sample, layout: Layout) -> Sample:
-    """A launch that overflows L2 is its own history: its last blocks stand for its earlier ones."""
+def midway(sample: Sample, layout: Layout, evicted: float) -> Sample:
+    """A launch that overflows L2 is its own history: its last blocks stand for its earlier ones.
+
+    Its last stores stay in L2, so on average only the share `evicted` of a store goes to DRAM.
+    """
     if sum(each.high - each.low for each in sample.touched) < layout.spare_bytes:
         return sample
-    return sample.model_copy(update={"inherited": (*sample.inherited, sample.touched)})
+    event: list[Range] = []
+    for each in sample.touched:
+        split = each.high - round((each.high - each.low) * evicted * each.written)
+        parts = Range(low=each.low, high=split), Range(low=split, high=each.high, written=True)
+        event += [part for part in parts if part.high > part.low]
+    return sample.model_copy(update={"inherited": (*sample.inherited, tuple(event))})
+
+
+def evicted_share(sample: Sample, dram_writes: float) -> float:
+    written = sum(each.high - each.low for each in sample.touched if each.written)
+    return round(min(max(dram_writes, 0) * SECTOR_BYTES / max(written, 1), 1), 2)
 
 
 def reread(stratum: Stratum, layout: Layout) -> list[Step]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from synth.proxy import cost, cuts
+from synth.proxy.cache_state import evicted_share
 from synth.proxy.counts import strains
 from synth.proxy.cuts import Cut
 from synth.proxy.measuring import Weighted, copying_cost
@@ -134,7 +135,9 @@ class CutSearch:
     def _candidates(self) -> list[tuple[float, Cut]]:
         specimen, wave, fullest = self._specimen, self._wave, self._reference.cut.warmth
         is_steady = cuts.has_steady_state(specimen, wave)
-        warmth = self._least_warmth(replace(fullest, midway=is_steady))
+        evicted = evicted_share(specimen.sample, self._wanted.dram_writes)
+        steady = replace(fullest, midway=True, evicted=evicted)
+        warmth = self._least_warmth(steady if is_steady else fullest)
         found = cuts.candidates(specimen, wave, warmth) + cuts.refinements(specimen, wave, warmth)
         if is_steady:
             found = [each if each.waves[0] else replace(each, warmth=fullest) for each in found]
@@ -171,7 +174,7 @@ class CutSearch:
     def _least_warmth(self, fullest: Warmth) -> Warmth:
         """The least warm-up with which a small run takes as long as with the fullest."""
         specimen, wave = self._specimen, self._wave
-        every = cuts.warmths(specimen, fullest.midway)
+        every = cuts.warmths(specimen, fullest)
         *options, best = (each for each in every if each.predecessors <= fullest.predecessors)
         if not options:
             return best

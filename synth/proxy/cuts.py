@@ -75,13 +75,13 @@ def _between(whole: float) -> list[int]:
     return [3 << n for n in range(40) if 3 << n < whole / 1.5]
 
 
-def warmths(specimen: Specimen, midway: bool = False) -> list[Warmth]:
+def warmths(specimen: Specimen, like: Warmth = COLD) -> list[Warmth]:
     """From the cheapest to the most faithful."""
-    history = specimen.history(Warmth(midway=midway))
+    history = specimen.history(like)
     dirty = {False, any(dirty_events(history, specimen.workshop.layout))}
     depths = {min(depth, len(specimen.sample.predecessors)) for depth in (0, 1, 2, 4, 8)}
     choices = itertools.product([0] if is_dense(specimen) else sorted(depths), sorted(dirty))
-    return [Warmth(dirty, depth, midway) for depth, dirty in choices]
+    return [replace(like, dirty=dirty, predecessors=depth) for depth, dirty in choices]
 
 
 def has_steady_state(specimen: Specimen, wave: Wave) -> bool:

@@ -29,6 +29,8 @@ class Warmth:
     predecessors: int = 0
     midway: bool = False
     """Adds what the launch itself has left in L2 by the time of its later blocks."""
+    evicted: float = 1.0
+    """If so, how much of what it stores reaches DRAM before it ends."""
 
 
 COLD = Warmth()
@@ -190,9 +192,9 @@ class Specimen:
         return [*steps, Warm(UNUSED_WORD, 4)]
 
     def history(self, warmth: Warmth) -> Sample:
-        return (
-            cache_state.midway(self.sample, self.workshop.layout) if warmth.midway else self.sample
-        )
+        if not warmth.midway:
+            return self.sample
+        return cache_state.midway(self.sample, self.workshop.layout, warmth.evicted)
 
     def predecessors(self, warmth: Warmth) -> tuple[Call, ...]:
         return self.sample.predecessors[-warmth.predecessors :] if warmth.predecessors else ()

@@ -81,11 +81,6 @@ def test_all_sms_keeps_every_sm_busy(shrunk, tmp_path):
     assert not any(each.one_sm for each in made.manifest.representatives)
 
 
-def test_a_kernel_that_memory_limits_keeps_every_sm(tmp_path):
-    scored = synth.shrink(WORKLOADS / "saxpy.cu", tmp_path, args=["500000"])
-    assert not any(each.one_sm for each in scored.manifest.representatives)
-
-
 def test_a_budget_is_kept_or_named_as_out_of_reach(shrunk, tmp_path):
     profile, wanted = shrunk.folder / "profile.json", 1.5 * shrunk.instruction_reduction
     kept = synth.synthesize(profile, tmp_path, speedup=wanted)
@@ -109,3 +104,12 @@ def test_a_raw_match_has_the_originals_own_ipc(tmp_path):
 def test_options_that_do_not_go_together_are_refused(options, tmp_path):
     with pytest.raises(UsageError):
         synth.shrink(POLYNOMIAL, tmp_path, **options)
+
+
+def test_a_stream_that_fills_l2_partway_is_cut_with_its_share_of_write_backs(tmp_path):
+    small = load_gpu().changed({"sm.count": 8, "l2.size": "768KiB"})
+    scored = synth.shrink(WORKLOADS / "saxpy.cu", tmp_path, args=["300000"], gpu=small)
+    assert scored.instruction_reduction > 2
+    assert scored.ipc_error < 0.04
+    assert scored.estimate.dram_writes == pytest.approx(scored.original.dram_writes, rel=0.2)
+    assert not any(each.one_sm for each in scored.manifest.representatives)
