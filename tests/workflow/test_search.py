@@ -107,8 +107,7 @@ def test_options_that_do_not_go_together_are_refused(options, tmp_path):
 
 
 def test_a_stream_that_fills_l2_partway_is_cut_with_its_share_of_write_backs(tmp_path):
-    small = load_gpu().changed({"sm.count": 8, "l2.size": "768KiB"})
-    scored = synth.shrink(WORKLOADS / "saxpy.cu", tmp_path, args=["300000"], gpu=small)
+    scored = synth.shrink(WORKLOADS / "saxpy.cu", tmp_path, args=["1000000"])
     assert scored.instruction_reduction > 2
     assert scored.ipc_error < 0.04
     assert scored.estimate.dram_writes == pytest.approx(scored.original.dram_writes, rel=0.2)
