@@ -31,7 +31,7 @@ def _launch(path: Path, grid: int | tuple[int, int], *args: object) -> synth.Ker
     return synth.KernelLaunch(path, path.stem, grid=grid, args=args, shared_bytes=shared_bytes)
 
 
-def triton_matmul(shrink: Shrink, triton: Path, n: int = 1024) -> Scored:
+def triton_matmul(shrink: Shrink, triton: Path, n: int = 2048) -> Scored:
     a, b = np.random.default_rng(0).standard_normal((2, n, n)).astype(np.float16)
     c = np.zeros_like(a)
     scored = shrink(_launch(triton / "matmul.ptx", (n // 64, n // 64), a, b, c, n))
@@ -50,8 +50,8 @@ def triton_softmax(shrink: Shrink, triton: Path, rows: int = 32768, n: int = 992
 CASES = {
     "thrust_sort": program("thrust_sort_scan.cu", "1000000", "sort"),
     "thrust_scan": program("thrust_sort_scan.cu", "6000000", "scan"),
-    "wmma_matmul": program("tensor_matmul.cu", "1024", "wmma"),
-    "mma_matmul": program("tensor_matmul.cu", "1024", "mma"),
+    "wmma_matmul": program("tensor_matmul.cu", "2048", "wmma"),
+    "mma_matmul": program("tensor_matmul.cu", "2048", "mma"),
     "triton_matmul": triton_matmul,
     "triton_softmax": triton_softmax,
 }
