@@ -21,9 +21,9 @@ from synth.workflow.results import Scored
 type Shrink = Callable[..., Scored]
 
 
-def program(name: str, *args: str) -> Callable[[Shrink, Path], Scored]:
+def program(name: str, mode: str) -> Callable[[Shrink, Path, int], Scored]:
     """One that checks itself, and whose failure ends the capture."""
-    return lambda shrink, _triton: shrink(Path(__file__).with_name(name), args=args)
+    return lambda shrink, _, size: shrink(Path(__file__).with_name(name), args=[str(size), mode])
 
 
 def _launch(path: Path, grid: int | tuple[int, int], *args: object) -> synth.KernelLaunch:
@@ -31,7 +31,7 @@ def _launch(path: Path, grid: int | tuple[int, int], *args: object) -> synth.Ker
     return synth.KernelLaunch(path, path.stem, grid=grid, args=args, shared_bytes=shared_bytes)
 
 
-def triton_matmul(shrink: Shrink, triton: Path, n: int = 2048) -> Scored:
+def triton_matmul(shrink: Shrink, triton: Path, n: int) -> Scored:
     a, b = np.random.default_rng(0).standard_normal((2, n, n)).astype(np.float16)
     c = np.zeros_like(a)
     scored = shrink(_launch(triton / "matmul.ptx", (n // 64, n // 64), a, b, c, n))
@@ -39,7 +39,7 @@ def triton_matmul(shrink: Shrink, triton: Path, n: int = 2048) -> Scored:
     return scored
 
 
-def triton_softmax(shrink: Shrink, triton: Path, rows: int = 32768, n: int = 992) -> Scored:
+def triton_softmax(shrink: Shrink, triton: Path, rows: int, n: int = 992) -> Scored:
     x = np.random.default_rng(0).standard_normal((rows, n), np.float32)
     y, powers = np.zeros_like(x), np.exp(x.astype(float))
     scored = shrink(_launch(triton / "softmax.ptx", rows, x, y, n))
@@ -48,13 +48,14 @@ def triton_softmax(shrink: Shrink, triton: Path, rows: int = 32768, n: int = 992
 
 
 CASES = {
-    "thrust_sort": program("thrust_sort_scan.cu", "1000000", "sort"),
-    "thrust_scan": program("thrust_sort_scan.cu", "6000000", "scan"),
-    "wmma_matmul": program("tensor_matmul.cu", "2048", "wmma"),
-    "mma_matmul": program("tensor_matmul.cu", "2048", "mma"),
-    "triton_matmul": triton_matmul,
-    "triton_softmax": triton_softmax,
+    "thrust_sort": (program("thrust_sort_scan.cu", "sort"), 1_000_000),
+    "thrust_scan": (program("thrust_sort_scan.cu", "scan"), 6_000_000),
+    "wmma_matmul": (program("tensor_matmul.cu", "wmma"), 2048),
+    "mma_matmul": (program("tensor_matmul.cu", "mma"), 2048),
+    "triton_matmul": (triton_matmul, 2048),
+    "triton_softmax": (triton_softmax, 32_768),
 }
+"""Each with its default size."""
 
 
 def main() -> None:
@@ -63,6 +64,7 @@ def main() -> None:
     parser.add_argument("--csv", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--targets", nargs="+", choices=["stock", "native"], default=["stock"])
+    parser.add_argument("--size", type=int, help="in place of each one's default")
     parser.add_argument("--proxies", type=Path, help="a folder in which to keep them")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, options.csv.open("w", newline="") as file:
@@ -70,9 +72,11 @@ def main() -> None:
         for name, target in ((name, each) for name in options.only for each in options.targets):
             folder = (options.proxies or Path(scratch)) / f"{name}_{target}"
             shrink = functools.partial(synth.shrink, output=folder, gpu="rtx3070", target=target)
-            scored = CASES[name](shrink, options.triton)
+            case, size = CASES[name][0], options.size or CASES[name][1]
+            scored = case(shrink, options.triton, size)
             row = {
                 "program": name,
+                "size": size,
                 "target": target,
                 "thread_instructions": scored.original.thread_instructions,
                 "ipc_error": round(scored.ipc_error, 4),
