@@ -54,8 +54,10 @@ def write_rodinia(data: Path) -> None:
     write_reads(data / "genome.fna", data / "reads.fna")
     write_binary(data / "symbols.bin", _RNG.geometric(0.5, 2**18).astype(np.uint8))
     np.savetxt(data / "keys.txt", _RNG.random(2**17), "%.6f")
-    points = np.column_stack([np.arange(32_768), _RNG.random((32_768, 34))])
-    np.savetxt(data / "points.txt", points, "%.4g")
+    # Without clusters to find, k-means takes hundreds of rounds.
+    index = np.arange(32_768)
+    points = _RNG.random((index.size, 34)) + index[:, None] % 5
+    np.savetxt(data / "points.txt", np.column_stack([index, points]), "%.4g")
 
 
 def write_samples(path: Path, count: int = 16_384, side: int = 32) -> None:
@@ -75,6 +77,14 @@ def write_samples(path: Path, count: int = 16_384, side: int = 32) -> None:
     write_binary(path.with_name(f"{path.name}.data"), floats(count, 6))
 
 
+def write_sparse(path: Path, rows: int = 8192) -> None:
+    """The lower half of a symmetric matrix: its diagonal, and an eighth of a band of 64."""
+    row, offset = np.nonzero(_RNG.random((rows, 64)) < [1] + [1 / 8] * 63)
+    entries = np.column_stack([row + 1, row + 1 - offset, floats(row.size)])[offset <= row]
+    header = f"%%MatrixMarket matrix coordinate real symmetric\n{rows} {rows} {len(entries)}"
+    np.savetxt(path, entries, "%d %d %.4f", header=header, comments="")
+
+
 def write_parboil(data: Path) -> None:
     atoms = np.column_stack([_RNG.uniform(0, 20, (400, 3)), floats(400)])
     np.savetxt(data / "atoms.pqr", atoms, "ATOM  1 C RES 1 %.3f %.3f %.3f %.3f")
@@ -89,6 +99,7 @@ def write_parboil(data: Path) -> None:
     write_binary(data / "floats.bin", floats(2**19))
     for index in range(9):
         np.savetxt(data / f"sky_{index}.txt", _RNG.uniform(0, 60, (256, 2)), "%.6f")
+    write_sparse(data / "sparse.mtx")
 
 
 def main() -> None:
