@@ -18,6 +18,8 @@ HEAP_START = 0xC000_0000
 ALIGNMENT = 256
 _ADDRESS_SPACE = 1 << 39
 _HUGE_PAGE = 1 << 21
+_NULL_BYTES = 1 << 24
+"""An address below this is taken for an offset from a null pointer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +105,8 @@ class Memory:
 
     def locate(self, address: int, near_to: int) -> str:
         """For a message, where an address lies from the allocation nearest to `near_to`."""
+        if 0 <= address < _NULL_BYTES:
+            return f"{address:#x} (a null pointer{f', plus {address:,}' * bool(address)})"
         if not self.allocations:
             return f"{address:#x}"
         near = min(self.allocations, key=lambda a: max(a.address - near_to, near_to - a.end + 1))

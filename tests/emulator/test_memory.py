@@ -140,3 +140,9 @@ def test_freed_memory_is_out_of_bounds(run, device):
         device.read(address, 4)
     with pytest.raises(AddressError, match="no allocation starts there"):
         device.free(address)
+
+
+def test_a_null_pointer_is_not_blamed_on_an_allocation(device):
+    device.allocate(16)
+    assert device.memory.locate(0, 0) == "0x0 (a null pointer)"
+    assert device.memory.locate(4096, 4096) == "0x1000 (a null pointer, plus 4,096)"
