@@ -43,11 +43,10 @@ def survey(
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (limit, limit + 1)),
     )
     log.write_text(run.stderr + run.stdout)
-    result = json.loads(run.stdout) if run.returncode in (0, 3) else {}
+    result = json.loads(run.stdout) if run.stdout else {"error": run.stderr.strip()}
+    cause = result.get("error", "").rpartition("\n")[2] or result.get("shortfall")
     if run.returncode == -signal.SIGXCPU:
         cause = f"stopped after {limit} CPU seconds"
-    else:
-        cause = result.get("shortfall") if result else run.stderr.strip().rpartition("\n")[2]
     figures = result.get("original", {}) | result
     return {
         "size": workload.size or shlex.join(workload.args),
