@@ -33,6 +33,8 @@ _DIRECT = {
     "sm.scheduler": "-gpgpu_scheduler",
     "units.sfu.latency": "-ptx_opcode_latency_sfu",
     "units.sfu.interval": "-ptx_opcode_initiation_sfu",
+    "units.tensor.latency": "-ptx_opcode_latency_tesnor",
+    "units.tensor.interval": "-ptx_opcode_initiation_tensor",
     "l1.banks": "-gpgpu_l1_banks",
     "l1.latency": "-gpgpu_l1_latency",
     "l1.dirty_percent": "-gpgpu_l1_cache_write_ratio",
@@ -210,7 +212,7 @@ _PACKED: dict[str, Writer] = {
         "-gpgpu_shader_core_pipeline": f"{gpu.sm.max_threads}:{WARP_SIZE}"
     },
     r"\w+\.clock_mhz": _clocks,
-    r"units\.(?!sfu).*": _units,
+    r"units\.(?!sfu|tensor).*": _units,
     r"l1\.(?!banks|latency|dirty_percent|caches_global).*": _l1,
     r"l2\.(size|slices_per_channel|ways|set_index|replacement|\w+_misses)|dram\.channels": _l2,
     r"l2\.queue": lambda gpu, _: {

@@ -137,6 +137,8 @@ def _advice(result: Scored) -> Iterator[str]:
             "The cuts are within the bound, so the error is likely that of drawn data. "
             "--keep-data puts the program's own in its place."
         )
+    if manifest.substitutions and result.ipc_error > manifest.max_error >= manifest.cut_error:
+        yield "The error may be that of substitutes. --target native keeps the real opcodes."
 
 
 def _remarks(manifest: Manifest) -> Iterator[str]:
