@@ -23,17 +23,22 @@ _MANY_TIMES = 8
 
 
 @functools.cache
-def _sweeping_kernel(written: tuple[bool, ...]) -> Kernel:
+def _sweeping_kernel(written: tuple[bool, ...], fetches: bool) -> Kernel:
     shape = {"threads": _THREADS, "slices": _SLICES, "sector_bytes": SECTOR_BYTES}
-    return link(Module(render("warm_up.ptx.j2", written=written, **shape)), "synth_warm_up")
+    text = render("warm_up.ptx.j2", written=written, fetches=fetches, **shape)
+    return link(Module(text), "synth_warm_up")
 
 
-def _sweep(ranges: list[Range]) -> Run:
-    """Stores to each sector of the written ranges of the arena, and loads the rest in between."""
+def _sweep(ranges: list[Range], fetches: bool = False) -> Run:
+    """Stores to each sector of the written ranges of the arena, and loads the rest in between.
+
+    A store to a sector that a smaller L2 has lost leaves it partly written, and a later read
+    would miss. With `fetches`, each is loaded first.
+    """
     ranges = sorted(ranges, key=lambda each: each.written)
     slices = [(each.high - each.low) // (_SLICES * SECTOR_BYTES) for each in ranges]
     return Run(
-        _sweeping_kernel(tuple(each.written for each in ranges)),
+        _sweeping_kernel(tuple(each.written for each in ranges), fetches),
         registers=16,
         grid=(-(-max(slices) // _THREADS), 1, 1),
         block=(_THREADS, 1, 1),
@@ -82,7 +87,7 @@ def restore(sample: Sample, layout: Layout, dirty: bool) -> list[Step]:
             if high > low:
                 steps.append(Warm(layout.offset(each.low) + low - each.low, high - low))
         if -age <= len(dirtied) and dirtied[age]:
-            steps.append(_sweep(dirtied[age]))
+            steps.append(_sweep(dirtied[age], fetches=not _overflows(sample, layout)))
     return steps
 
 
@@ -103,12 +108,16 @@ def dirty_events(sample: Sample, layout: Layout) -> list[list[Range]]:
     return events
 
 
+def _overflows(sample: Sample, layout: Layout) -> bool:
+    return sum(each.high - each.low for each in sample.touched) >= layout.spare_bytes
+
+
 def midway(sample: Sample, layout: Layout, evicted: float) -> Sample:
     """A launch that overflows L2 is its own history: its last blocks stand for its earlier ones.
 
     Its last stores stay in L2, so on average only the share `evicted` of a store goes to DRAM.
     """
-    if sum(each.high - each.low for each in sample.touched) < layout.spare_bytes:
+    if not _overflows(sample, layout):
         return sample
     event: list[Range] = []
     for each in sample.touched:
