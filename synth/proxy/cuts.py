@@ -80,8 +80,16 @@ def warmths(specimen: Specimen, like: Warmth = COLD) -> list[Warmth]:
     history = specimen.history(like)
     dirty = {False, any(dirty_events(history, specimen.workshop.layout))}
     depths = {min(depth, len(specimen.sample.predecessors)) for depth in (0, 1, 2, 4, 8)}
-    choices = itertools.product([0] if is_dense(specimen) else sorted(depths), sorted(dirty))
+    choices = list(itertools.product([0] if is_dense(specimen) else sorted(depths), sorted(dirty)))
+    if is_dense(specimen) and 1 in depths and _nearly_fits(specimen):
+        choices.append((1, False))
     return [replace(like, dirty=dirty, predecessors=depth) for depth, dirty in choices]
+
+
+def _nearly_fits(specimen: Specimen) -> bool:
+    """Then what hits turns on the exact order of use, which only a real launch restores."""
+    size = sum(each.high - each.low for each in specimen.sample.touched)
+    return any(2 / 3 < size / gpu.l2.size < 3 / 2 for gpu in specimen.workshop.panel)
 
 
 def has_steady_state(specimen: Specimen, wave: Wave) -> bool:

@@ -1,6 +1,7 @@
 """A stratum's sampled launch, and the steps that run some part of it."""
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -55,7 +56,11 @@ class Trial:
 class Workshop:
     """What all the specimens of one profile share."""
 
-    def __init__(self, profile: Profile, gpu: Gpu, target: Target = "stock") -> None:
+    def __init__(
+        self, profile: Profile, gpu: Gpu, target: Target = "stock", panel: Sequence[Gpu] = ()
+    ) -> None:
+        """`panel` holds the machines that the caller asked to have checked."""
+        self.panel = panel
         self.profile, self.gpu, self._target = profile, gpu, target
         # Twice the capacity displaces all else, whatever the replacement policy.
         self.layout = Layout(profile, 2 * gpu.l2.size)

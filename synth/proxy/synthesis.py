@@ -42,7 +42,7 @@ class Settings:
 def plan_proxy(
     profile: Profile, gpu: Gpu, settings: Settings, progress: Progress | None = None
 ) -> tuple[Plan, Script]:
-    workshop = Workshop(profile, gpu, settings.target)
+    workshop = Workshop(profile, gpu, settings.target, settings.panel)
     specimens = [
         [Specimen(workshop, each, _LEAST_TRIPS[settings.method]) for each in kernel.strata]
         for kernel in profile.kernels

@@ -91,7 +91,7 @@ def agreements_table(agreements: Sequence[Agreement]) -> RenderableType:
             ">Speed-up": times(each.speedup),
             ">Mean IPC\nerror": f"{each.mean_ipc_error:.2%}",
             ">Worst": f"{each.worst_ipc_error:.2%}",
-            ">Machines\nwithin bound": f"{each.machines_met} of {each.machines}" * bool(each.proxy),
+            ">Met on\nmachines": f"{each.machines_met} of {each.machines}" * bool(each.proxy),
             ">Kendall's\ntau": _shown(each.kendall_tau, ".3f"),
         }
         for each in agreements

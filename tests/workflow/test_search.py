@@ -112,3 +112,12 @@ def test_a_stream_that_fills_l2_partway_is_cut_with_its_share_of_write_backs(tmp
     assert scored.ipc_error < 0.04
     assert scored.estimate.dram_writes == pytest.approx(scored.original.dram_writes, rel=0.2)
     assert not any(each.one_sm for each in scored.manifest.representatives)
+
+
+def test_data_that_nearly_fits_a_machine_of_the_panel_follows_a_real_launch(tmp_path):
+    sizes = ({"l2.size": size, "dram.clock_mhz": 875} for size in ("384KiB", "768KiB"))
+    panel = [load_gpu().changed(each) for each in sizes]
+    made = synth.shrink(WORKLOADS / "stencil.cu", tmp_path, args=["320"], panel=panel)
+    scored = synth.score(WORKLOADS / "stencil.cu", made.folder, args=["320"], gpu=panel[1])
+    assert scored.instruction_reduction > 2
+    assert scored.ipc_error < 0.04
