@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from suite import BUNDLED, Workload, read_suite
 
-from synth.workflow import api
+import synth
 
 # Ten times the blocks, the blocks and trips, and the launches and blocks.
 SIZES = {"saxpy": (5_200_000, 52_000_000), "matmul_tiled": (282, 608), "wavefront": (1455, 4600)}
@@ -19,13 +19,13 @@ SIZES = {"saxpy": (5_200_000, 52_000_000), "matmul_tiled": (282, 608), "wavefron
 def peak_mib(call: str, workload: Workload) -> float:
     with workload.checked_output() as stdout, tempfile.TemporaryDirectory() as folder:
         output = [folder] if call == "shrink" else []
-        getattr(api, call)(workload.input, *output, args=workload.args, stdout=stdout)
+        getattr(synth, call)(workload.input, *output, args=workload.args, stdout=stdout)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def buffers_mib(workload: Workload) -> float:
     with workload.checked_output() as stdout:
-        profile = api.profile(workload.input, args=workload.args, stdout=stdout).profile
+        profile = synth.profile_program(workload.input, args=workload.args, stdout=stdout).profile
     calls = (s.call for kernel in profile.kernels for part in kernel.strata for s in part.samples)
     return sum(each.size for each in {each for call in calls for each in call.buffers}) / 2**20
 
@@ -39,7 +39,7 @@ def main() -> None:
             for size in sizes:
                 workload = dataclasses.replace(bundled[name], args=[str(size)])
                 own = pool.submit(buffers_mib, workload).result()
-                calls = ("profile", "simulate", "shrink")
+                calls = ("profile_program", "simulate", "shrink")
                 beyond = [pool.submit(peak_mib, call, workload).result() - own for call in calls]
                 print(name, size, *(round(each) for each in (own, *beyond)), flush=True)
 

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from suite import BUNDLED, Workload, read_suite
 
-from synth.workflow import api
+import synth
 
-CALLS = {"profile": api.profile, "simulate": api.simulate}
+CALLS = {"profile": synth.profile_program, "simulate": synth.simulate}
 
 
 def measure(call: str, workload: Workload) -> tuple[int, float, float]:
