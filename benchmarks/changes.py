@@ -27,13 +27,14 @@ def _program(reference: Reference) -> tuple[str, str, str]:
     return reference.workload, reference.macros, reference.arguments
 
 
-def _cycles(rows: list[Reference], options: argparse.Namespace) -> Iterator[tuple[float, float]]:
-    """The original's and its proxy's estimate, for each row. The proxy is made for the first."""
+def _figures(rows: list[Reference], options: argparse.Namespace) -> Iterator[tuple[float, ...]]:
+    """For each row, its cycles, their estimate and the reduction. The proxy is the first row's."""
     with (
         built(rows[0], GpgpuSim.find(), options.programs) as program,
         tempfile.TemporaryDirectory(prefix="synth-") as scratch,
     ):
-        folder = shrink(rows[0], program, Path(scratch), options.programs).folder
+        made = shrink(rows[0], program, Path(scratch), options.programs)
+        folder, reduction = made.folder, made.instruction_reduction
         for row in rows:
             if options.builtin:
                 with in_folder(options.programs) as nowhere:
@@ -45,10 +46,10 @@ def _cycles(rows: list[Reference], options: argparse.Namespace) -> Iterator[tupl
                         nvcc=GpgpuSim.find().toolkit.nvcc,
                         stdout=nowhere,
                     )
-                yield scored.original.cycles, scored.estimated_cycles
+                yield scored.original.cycles, scored.estimated_cycles, reduction
             else:
                 assert row.cycles
-                yield row.cycles, estimated(row, folder)[1].cycles
+                yield row.cycles, estimated(row, folder)[1].cycles, reduction
 
 
 def main() -> None:
@@ -62,14 +63,14 @@ def main() -> None:
     errors, wrong_signs = [], 0
     for program, group in itertools.groupby(changed, _program):
         rows = list(group)
-        before, *after = _cycles([plain[program], *rows], options)
-        for row, cycles in zip(rows, after, strict=True):
-            real, predicted = (old / new for old, new in zip(before, cycles, strict=True))
+        before, *after = _figures([plain[program], *rows], options)
+        for row, (cycles, estimate, reduction) in zip(rows, after, strict=True):
+            real, predicted = before[0] / cycles, before[1] / estimate
             errors.append(abs(predicted / real - 1))
             wrong_signs += abs(real - 1) > _NOTABLE and (real > 1) != (predicted > 1)
             key = {"simulator": "built-in" if options.builtin else "GPGPU-Sim", "name": row.name}
             figures = {"speedup": real, "predicted": predicted, "error": errors[-1]}
-            update_csv(options.csv, key, figures)
+            update_csv(options.csv, key, figures | {"instruction_reduction": reduction})
     if not errors:
         raise SystemExit("no such row has figures yet: run record.py, or give --builtin")
     print(f"mean {statistics.mean(errors):.1%}, worst {max(errors):.1%}, {wrong_signs} wrong signs")

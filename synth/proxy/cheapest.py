@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from synth.proxy import cost, cuts
 from synth.proxy.cache_state import evicted_share
-from synth.proxy.counts import strains
+from synth.proxy.counts import dram_load, strains
 from synth.proxy.cuts import Cut
 from synth.proxy.measuring import Weighted, copying_cost
 from synth.proxy.references import FAILURES, References
@@ -16,6 +16,9 @@ from synth.proxy.specimen import Specimen, Warmth
 
 FLOOR = 1e7
 """About the thread instructions of a cut launch that needs the whole machine."""
+
+_DRAM_LOAD_OF_ONE_SM = 0.25
+"""One SM can't show DRAM filling up, so a design must have room to slow that."""
 
 _PANEL_SLACK = 2.5
 _NEAR_ENOUGH = 4 / 3
@@ -152,6 +155,8 @@ class CutSearch:
         """Whether one SM takes as long over its share alone as it does beside the others."""
         alone = cuts.on_one_sm(self._specimen, self._reference.cut, self._wave)
         if self._specimen.blocks < 2 or self._gpu.sm.count < 2 or not alone:
+            return False
+        if dram_load(self._wanted, self._gpu) > _DRAM_LOAD_OF_ONE_SM:
             return False
         weighted = self._references.attempt(self._specimen, alone)
         slack = _PANEL_SLACK * self._allowance.bound

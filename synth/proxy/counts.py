@@ -60,6 +60,17 @@ class Counts:
         return float(self.executed.sum())
 
 
+def _possible_sectors(counts: Counts, gpu: Gpu) -> float:
+    """What DRAM could carry in that time."""
+    dram = gpu.dram
+    peak = dram.channels * dram.bus_bytes * dram.transfers_per_clock * dram.clock_mhz
+    return counts.cycles * peak / gpu.sm.clock_mhz / SECTOR_BYTES
+
+
+def dram_load(counts: Counts, gpu: Gpu) -> float:
+    return (counts.dram_reads + counts.dram_writes) / max(_possible_sectors(counts, gpu), 1)
+
+
 def strains(seen: Counts, wanted: Counts, gpu: Gpu, bound: float) -> dict[str, float]:
     """Each guarded figure's difference, where 1 is as much as this bound on cycles allows."""
 
@@ -68,9 +79,7 @@ def strains(seen: Counts, wanted: Counts, gpu: Gpu, bound: float) -> dict[str, f
         return float(abs(first - second))
 
     def traffic(own: float, other: float) -> float:
-        dram = gpu.dram
-        peak = dram.channels * dram.bus_bytes * dram.transfers_per_clock * dram.clock_mhz
-        possible = wanted.cycles * peak / gpu.sm.clock_mhz / SECTOR_BYTES
+        possible = _possible_sectors(wanted, gpu)
         return abs(own - other) / max(_TRAFFIC * other, _SHARE_OF_BANDWIDTH * possible, 1)
 
     mixes = (each.executed / max(each.thread_instructions, 1) for each in (seen, wanted))

@@ -125,6 +125,8 @@ def candidates(specimen: Specimen, wave: Wave, warmth: Warmth, one_sm: bool = Fa
     cuts = [
         Cut(sizes, keep, remainder, spread, warmth, one_sm)
         for sizes, keep in itertools.product(block_sizes, _keeps(specimen))
+        # Uneven blocks end in noisy tails, which a difference of differences magnifies too far.
+        if len(sizes) * len(keep) < 4 or not _uneven(specimen)
         for spread in ([False, True] if 0 < sizes[0] < waves and _uneven(specimen) else [False])
         # A partial last wave matters only among a few, and only a pair can carry it.
         for remainder in ([False, True] if len(sizes) > 1 and waves % 1 and waves < 32 else [False])
