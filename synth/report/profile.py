@@ -73,15 +73,15 @@ def _summary(result: Shown, extent: Extent) -> Iterator[RenderableType]:
 def _kernel(shown: ShownKernel, extent: Extent) -> Iterator[RenderableType]:
     kernel = shown.profile
     yield ""
-    yield heading(shown.signature, _launch_shape(kernel.strata[shown.strata[0]]))
-    yield section("Static traits", _traits(kernel))
+    yield heading(shown.signature, launch_shape(kernel.strata[shown.strata[0]]))
+    yield section("Static traits", traits_view(kernel))
     yield section("Instruction mix", _mix(kernel))
-    yield section("Strata (launches that behave alike)", _strata(kernel, extent))
+    yield section("Strata (launches that behave alike)", strata_view(kernel, extent))
     for index in shown.strata if extent.everything else shown.strata[:1]:
         stratum = kernel.strata[index]
         if len(kernel.strata) > 1:
             part = share(stratum.thread_instructions, kernel.thread_instructions)
-            detail = f"{_launch_shape(stratum)}, {part} of its thread instructions"
+            detail = f"{launch_shape(stratum)}, {part} of its thread instructions"
             yield ""
             yield heading(f"{shown.name}, stratum {index}", detail)
         yield from flow_sections(kernel, stratum, extent)
@@ -93,12 +93,12 @@ def _kernel(shown: ShownKernel, extent: Extent) -> Iterator[RenderableType]:
         yield remark("That is the heaviest stratum. For others, use --stratum N or --all.")
 
 
-def _launch_shape(stratum: Stratum) -> str:
+def launch_shape(stratum: Stratum) -> str:
     call = stratum.samples[0].call
     return f"grid {shape(call.grid)}, block {shape(call.block)}"
 
 
-def _traits(kernel: KernelProfile) -> Table:
+def traits_view(kernel: KernelProfile) -> Table:
     calls = [sample.call for stratum in kernel.strata for sample in stratum.samples]
     return metrics(
         ("Code", f"{len(kernel.code.body):,}", "PTX instructions"),
@@ -122,7 +122,7 @@ def _mix(kernel: KernelProfile) -> Table:
     )
 
 
-def _strata(kernel: KernelProfile, extent: Extent) -> Group:
+def strata_view(kernel: KernelProfile, extent: Extent) -> Group:
     columns = (">", ">Launches", "Typical\ngrid", "Block", ">Thread\ninstr.", ">Lanes\na warp")
     rows = [
         (

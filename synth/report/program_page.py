@@ -22,7 +22,7 @@ from synth.report.extent import Extent
 from synth.report.figure import painted
 from synth.report.memory import memory_sections
 from synth.report.page import Chapter, Chart, page
-from synth.report.profile import _launch_shape, _strata, _traits
+from synth.report.profile import launch_shape, strata_view, traits_view
 from synth.report.proxy import manifest_view, scored_view
 from synth.report.terminal import remark, section, table
 from synth.report.units import count, plural, share
@@ -202,11 +202,11 @@ class _Report:
     def _kernel(self, shown: ShownKernel) -> Iterator[Any]:
         kernel, extent = shown.profile, self._extent
         yield f"`{shown.signature}` runs {self._share(shown)} of the thread instructions."
-        yield section("Static traits", _traits(kernel))
-        yield section("Strata (launches that behave alike)", _strata(kernel, extent))
+        yield section("Static traits", traits_view(kernel))
+        yield section("Strata (launches that behave alike)", strata_view(kernel, extent))
         for index in shown.strata if extent.everything else shown.strata[:1]:
             stratum = kernel.strata[index]
-            yield section(f"DFSG of stratum {index}: {_launch_shape(stratum)}")
+            yield section(f"DFSG of stratum {index}: {launch_shape(stratum)}")
             if extent.everything or len(stratum.nodes) <= _MOST_DRAWN_BLOCKS:
                 svg = painted(diagram(shown.model_copy(update={"strata": (index,)})), "svg")
                 caption = "The divergence flow statistics graph, with its trips and divergence."

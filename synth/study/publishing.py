@@ -9,7 +9,7 @@ from pathlib import Path
 from synth.documents import dump_document, write_whole
 from synth.errors import OutputError
 from synth.study.store import Store
-from synth.workflow.estimate_csv import _cell
+from synth.workflow.estimate_csv import csv_cell
 from synth.workflow.study_results import Findings, JobReport, Row, Studied
 lazy from synth.report.study_page import study_files
 
@@ -72,6 +72,6 @@ def results_csv(result: Studied) -> str:
 
 def _csv(columns: list[str], rows: Iterable[Mapping[str, object]]) -> str:
     writer = csv.writer(text := io.StringIO())
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+    writer.writerow(map(csv_cell, columns))
+    writer.writerows([csv_cell(row.get(name)) for name in columns] for row in rows)
     return text.getvalue()

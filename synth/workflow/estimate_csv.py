@@ -28,8 +28,8 @@ def estimates_csv(result: Estimated, by_kernel: bool = False) -> str:
         rows.append(each.model_dump(include={*_PLACE, "log"}) | {"refused": each.reason})
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+    writer.writerow(map(csv_cell, columns))
+    writer.writerows([csv_cell(row.get(name)) for name in columns] for row in rows)
     return text.getvalue()
 
 
@@ -60,7 +60,7 @@ def _figures(timing: Timing) -> dict[str, object]:
     return {name: getattr(timing, name) for name in _FIGURES} | stalls
 
 
-def _cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     if isinstance(value, float) and value.is_integer():
         return int(value)

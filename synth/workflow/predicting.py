@@ -16,7 +16,7 @@ from synth.profile.file import load_profile
 from synth.profile.schema import KernelProfile, Profile
 from synth.workflow.kernel_names import source_name
 from synth.workflow.results import Result
-from synth.workflow.tools import _named
+from synth.workflow.tools import chosen_kernels
 lazy from synth.jit import Array
 lazy from synth.models.emulation import GAP, LATENCY
 lazy from synth.models.latency_gap import Emulated, budget_for
@@ -99,7 +99,7 @@ def predict(
         fields |= _explained([(1, solution)])
         return Predicted(**fields, model=model, gpu=machine.name, kernels=())
 
-    kernels = _named(opened(profile).kernels, kernel)
+    kernels = chosen_kernels(opened(profile).kernels, kernel)
     if model == "mwp-cwp":
         parts, whole = _by_mwp_cwp(kernels, machine, inputs or {})
     else:

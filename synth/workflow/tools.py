@@ -140,7 +140,9 @@ def _gpgpusim() -> Prerequisite:
 def _shown(
     profile: Profile, manifest: Manifest | None, kernel: str | None, stratum: int | None
 ) -> Shown:
-    kernels = sorted(_named(profile.kernels, kernel), key=lambda each: -each.thread_instructions)
+    kernels = sorted(
+        chosen_kernels(profile.kernels, kernel), key=lambda each: -each.thread_instructions
+    )
     if stratum is not None and len(kernels) > 1:
         raise UsageError(f"a stratum belongs to one kernel; choose one of {_names(kernels)}")
     return Shown(
@@ -172,7 +174,7 @@ def _shown_kernel(kernel: KernelProfile, stratum: int | None) -> ShownKernel:
     )
 
 
-def _named(kernels: Sequence[KernelProfile], name: str | None) -> Sequence[KernelProfile]:
+def chosen_kernels(kernels: Sequence[KernelProfile], name: str | None) -> Sequence[KernelProfile]:
     if name is None:
         return kernels
     if matches := kernels_named([each.name for each in kernels], name):
