@@ -1,5 +1,6 @@
 """Runs one command, prints how it ended, and exits with the status for that."""
 
+import gc
 import itertools
 import os
 import signal
@@ -20,7 +21,12 @@ app.command()(corun)
 app.command()(study)
 
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+"""Imports and parsed kernels make many objects that last, and few cycles."""
+
+
 def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     arguments = sys.argv[1:] or ["--help"]
     # A command line that does not parse must still fail in JSON.
     as_json = "--json" in itertools.takewhile(lambda each: each != "--", arguments)
@@ -43,6 +49,8 @@ def main() -> NoReturn:
         # Standard output failed, and would fail again when it is flushed at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = Outcome.failure(FAILED, f"cannot print: {error.strerror}").print(as_json)
+    # Otherwise the interpreter would search all of Numba for cycles on its way out.
+    gc.freeze()
     sys.exit(status)
 
 

@@ -6,10 +6,12 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 from llvmlite import ir
 
-from synth.emulator import accesses, object_cache
+from synth import cache
+from synth.emulator import accesses
 from synth.emulator.handler import Handler, Shape
 from synth.emulator.state import LANES, Stop
 from synth.emulator.vector import I32, I64, POINTER
@@ -112,13 +114,21 @@ def _llvm() -> tuple[Any, Any]:
     return compiling, llvm.create_mcjit_compiler(llvm.parse_assembly(""), loading)
 
 
+@functools.cache
+def _cache_folder() -> str:
+    """Changes with anything that the code depends on: our sources, LLVM and the processor."""
+    host = llvmlite.__version__, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    return f"handlers-{cache.sources_digest('ptx/**/*.py', 'emulator/*.py', salt=host)}"
+
+
 def _object_code(name: str, shape: Shape) -> bytes:
-    if (code := object_cache.load(name)) is None:
+    entry = f"{_cache_folder()}/{name}"
+    if (code := cache.load(entry)) is None:
         machine, module = _llvm()[0], ir.Module()
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         _BUILDERS[effect(shape.template)](Handler(module, name, shape))
         code = bytes(machine.emit_object(llvm.parse_assembly(str(module))))
-        object_cache.store(name, code)
+        cache.store(entry, code)
     return code
 
 

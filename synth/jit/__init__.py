@@ -1,9 +1,6 @@
 """Numba decorators with a safe disk cache, and the few intrinsics that compiled code shares."""
 
-import functools
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, cast
 
 import numba
@@ -11,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from synth.cache import cache_folder
+from synth.jit.caching import DiskCache
 from synth.jit.linking import LinkOnlyCompiler
 
 type Record = Any
@@ -19,32 +16,12 @@ type Record = Any
 
 type Array = np.ndarray[Any, np.dtype[Any]]
 
-_PACKAGE = Path(__file__).parents[1]
-_COMPILED_FROM = (
-    *(f"{folder}/**/*.py" for folder in ("jit", "emulator", "profile", "timing")),
-    "ptx/meanings/addresses.py",
-    "gpus/granules.py",
-)
-
-
-@functools.cache
-def _sources_digest() -> str:
-    """Numba misses a change to a callee or a constant in another file, so all of them count."""
-    digest = hashlib.sha256()
-    for pattern in _COMPILED_FROM:
-        for path in sorted(_PACKAGE.glob(pattern)):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
-
 
 def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compiles an entry point that Python calls, and caches it on disk. It cannot allocate."""
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder() / f"numba-{_sources_digest()}")
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = DiskCache(function)
+    return cast(F, dispatcher)
 
 
 def internal[F: Callable[..., Any]](function: F) -> F:

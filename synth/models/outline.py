@@ -7,8 +7,8 @@ take the two ends of its interval, and overlap where it diverges.
 
 import math
 
-import networkx as nx
 import numpy as np
+lazy import networkx as nx
 
 from synth.gpus.granules import WARP_SIZE
 from synth.jit import Array

@@ -1,6 +1,6 @@
 """The divergence flow statistics graph, as a networkx graph."""
 
-import networkx as nx
+lazy import networkx as nx
 
 from synth.profile.schema import Histogram, KernelProfile, Stratum
 from synth.ptx.flow import EXIT

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-import networkx as nx
+lazy import networkx as nx
 
 from synth.ptx.syntax import Imm, Instruction, Label
 

@@ -7,7 +7,7 @@ are followed by register and not by program point.
 from collections.abc import Iterable
 from functools import cached_property
 
-import networkx as nx
+lazy import networkx as nx
 
 from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Effect, effect

@@ -4,7 +4,7 @@ The iterative method of networkx is quadratic when many branches lead to one blo
 tests of an unrolled loop do.
 """
 
-import networkx as nx
+lazy import networkx as nx
 
 
 def immediate_dominators(graph: nx.DiGraph[int], root: int) -> dict[int, int]:

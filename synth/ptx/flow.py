@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-import networkx as nx
+lazy import networkx as nx
 
 from synth.ptx.dominators import immediate_dominators
 from synth.ptx.kernel import Kernel

@@ -1,6 +1,6 @@
 """Whether the threads of a block go through a kernel's barriers together."""
 
-import networkx as nx
+lazy import networkx as nx
 
 from synth.ptx.flow import EXIT, Flow
 from synth.ptx.kernel import Kernel

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-import networkx as nx
+lazy import networkx as nx
 
 from synth.profile.dfsg import dfsg, extremes, mean
 from synth.profile.schema import Trips

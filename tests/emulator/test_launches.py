@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import synth
-from synth.emulator import object_cache
 from synth.emulator.device import Launch
 from synth.emulator.resident import Resident
 from synth.errors import KernelFault, LaunchError
@@ -62,22 +61,6 @@ def test_residents_that_live_together_share_nothing(device):
 def test_impossible_shapes(launch, shape, message):
     with pytest.raises(LaunchError, match=message):
         launch(0, **shape)
-
-
-def test_damaged_machine_code_is_not_loaded(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    object_cache.store("handler", b"code")
-    assert object_cache.load("handler") == b"code"
-    (file,) = (each for each in tmp_path.rglob("*") if each.is_file())
-    file.write_bytes(file.read_bytes()[:-1])
-    assert object_cache.load("handler") is None
-
-
-def test_a_cache_that_cannot_be_written_is_passed_over(monkeypatch, tmp_path):
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
-    object_cache.store("handler", b"code")
-    assert object_cache.load("handler") is None
 
 
 def test_a_tiny_vector_add_has_its_launch_latency_apart(gpu, tmp_path):
