@@ -2,15 +2,17 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from itertools import batched
 from typing import Any
 
 from llvmlite import ir
 
 from synth.emulator.handler import Handler
-from synth.emulator.state import CHUNK_ACCESSES, LANES, Stop
-from synth.emulator.vector import I1, I32, I64, POINTER, Vectors
+from synth.emulator.requests import Request
+from synth.emulator.state import CHUNK_ACCESSES, GROUP_LANES, LANES, Spread, Stop
+from synth.emulator.vector import I1, I32, I64, POINTER, Vectors, element
 from synth.ptx.meanings.addresses import LOCAL_WINDOW, SHARED_WINDOW, WINDOW_BYTES, WINDOWS
-from synth.ptx.opcodes import definition, lane_address, loaded, stored, updated, word_count
+from synth.ptx.opcodes import lane_address, loaded, stored, updated, word_count
 from synth.ptx.types import U32, U64, Type
 from synth.ptx.values import Value
 
@@ -20,13 +22,8 @@ class _Access:
 
     def __init__(self, handler: Handler) -> None:
         self.handler, self.builder, self.vectors = handler, handler.builder, handler.vectors
-        self.type = handler.at.types[-1]
-        self.sources = handler.sources()
-        address = self._generic_address()
-        self._trace(address)
-        self.lanes = self._check(address)
-        self.mask = self.vectors.predicate(self.lanes)
-        self.host = address + self._translation(address)
+        self.type, self.words = handler.at.types[-1], word_count(handler.at)
+        self.request = Request(handler, self._generic_address())
 
     def _generic_address(self) -> Value:
         handler = self.handler
@@ -34,24 +31,44 @@ class _Access:
         type_ = U32 if window else U64
         base = handler.read(len(handler.shape.slots) - 1, type_)
         named = base + handler.uniform(handler.op_field("offset"), type_)
-        return (lane_address(handler.at, named, self.sources) + window).to(U64)
+        return lane_address(handler.at, named, handler.sources()) + window
 
-    def _trace(self, address: Value) -> None:
-        handler = self.handler
-        self.row = handler.warp_field("access_count")
-        start = self.builder.mul(self.builder.zext(self.row, I64), I64(8 * LANES))
-        place = handler.offset(handler.warp_pointer("addresses"), start)
-        self.builder.store(address.handle, place, align=1)
+    def _on_host(self, address: Value, vectors: Vectors) -> Value:
+        def field(name: str) -> Value:
+            return vectors.value(U64, vectors.broadcast(self.handler.warp_field(name)))
 
-    def _check(self, address: Value) -> Any:
-        """The lanes that may touch memory. Outside the range last checked, the driver decides."""
-        handler, builder = self.handler, self.builder
-        outside = address - handler.wide(handler.op_field("low")) >= handler.wide(
-            handler.op_field("span")
+        shared = field("shared") - SHARED_WINDOW
+        local = field("local") - LOCAL_WINDOW + field("local_bytes") * vectors.lane()
+        generic = (
+            field("memory")
+            .unless(address - SHARED_WINDOW < WINDOW_BYTES, shared)
+            .unless(address - LOCAL_WINDOW < WINDOW_BYTES, local)
         )
-        doubtful = self.vectors.mask(outside | (address & handler.at.alignment - 1).ne(0))
+        spaces = {"shared": shared, "local": local, "generic": generic}
+        return address + spaces.get(self.handler.at.space or "", field("memory"))
+
+    @contextlib.contextmanager
+    def if_plain(self) -> Iterator[Any]:
+        """When the lanes are in bounds, and lie on the host as their pattern says.
+
+        Gives the first one's pointer. Local memory is not plain, since each lane has its own.
+        """
+        builder, first, one = self.builder, self.request.first, _one_lane(self.builder)
+        any_lane = self.handler.is_set(self.handler.executed)
+        plain = builder.and_(self.request.is_known_safe(), any_lane)
+        if self.handler.at.space in ("local", "generic"):
+            place = builder.sub(first, I64(LOCAL_WINDOW))
+            plain = builder.and_(plain, builder.icmp_unsigned(">=", place, I64(WINDOW_BYTES)))
+        with builder.if_then(plain, likely=True):
+            host = self._on_host(one.value(U64, one.broadcast(first)), one)
+            yield builder.inttoptr(builder.extract_element(host.handle, I32(0)), POINTER)
+
+    def checked(self) -> tuple[Value, Any]:
+        """Host addresses, and the lanes that may use them. In any doubt, the driver decides."""
+        handler, builder = self.handler, self.builder
+        doubt = builder.not_(self.request.is_known_safe())
         quick = builder.block
-        with builder.if_then(handler.is_set(doubtful), likely=False):
+        with builder.if_then(builder.and_(doubt, handler.is_set(handler.executed)), likely=False):
             allowed = handler.warp_field("in_bounds")
             handler.set_warp_field("in_bounds", handler.executed)
             handler.ask_driver(Stop.UNCHECKED_ADDRESS)
@@ -59,21 +76,38 @@ class _Access:
         lanes = builder.phi(I32)
         lanes.add_incoming(handler.executed, quick)
         lanes.add_incoming(allowed, slow)
-        return lanes
+        return self._on_host(self.request.addresses(), self.vectors), lanes
 
-    def _translation(self, address: Value) -> Value:
-        def field(name: str) -> Value:
-            return self.handler.wide(self.handler.warp_field(name))
+    def _pointers(self, first: Any, every: int) -> list[Any]:
+        offsets = map(self.request.offset, range(0, LANES, every))
+        return [self.handler.offset(first, each) for each in offsets]
 
-        shared = field("shared") - SHARED_WINDOW
-        local = field("local") - LOCAL_WINDOW + field("local_bytes") * self.vectors.lane()
-        generic = (
-            field("memory")
-            .unless(address - SHARED_WINDOW < WINDOW_BYTES, shared)
-            .unless(address - LOCAL_WINDOW < WINDOW_BYTES, local)
-        )
-        spaces = {"shared": shared, "local": local, "generic": generic}
-        return spaces.get(self.handler.at.space or "", field("memory"))
+    def load_alike(self, first: Any, group: int) -> list[Value]:
+        """Loads once for each group of so many lanes."""
+        builder, pointers, words = self.builder, self._pointers(first, group), []
+        scalar = element(self.type)
+        spread = self.vectors.vector(U32)([lane // group for lane in range(LANES)])
+        for index in range(self.words):
+            few = ir.VectorType(scalar, len(pointers))(ir.Undefined)
+            for place, pointer in enumerate(pointers):
+                word = builder.load(self.word(pointer, index), typ=scalar, align=1)
+                few = builder.insert_element(few, word, I32(place))
+            words.append(self.vectors.value(self.type, builder.shuffle_vector(few, few, spread)))
+        return words
+
+    def load_consecutive(self, first: Any) -> Value:
+        builder, group = self.builder, ir.VectorType(element(self.type), GROUP_LANES)
+        parts = [builder.load(at, typ=group, align=1) for at in self._pointers(first, GROUP_LANES)]
+        while len(parts) > 1:
+            both = _lane_numbers(0, 2 * parts[0].type.count)
+            parts = [builder.shuffle_vector(a, b, both) for a, b in batched(parts, 2, strict=True)]
+        return self.vectors.value(self.type, parts[0])
+
+    def store_consecutive(self, first: Any, value: Value) -> None:
+        for number, pointer in enumerate(self._pointers(first, GROUP_LANES)):
+            lanes = _lane_numbers(number * GROUP_LANES, GROUP_LANES)
+            part = self.builder.shuffle_vector(value.handle, value.handle, lanes)
+            self.builder.store(part, pointer, align=1)
 
     @contextlib.contextmanager
     def each_lane(self, host: Value, lanes: Any) -> Iterator[tuple[Any, Any]]:
@@ -96,9 +130,11 @@ class _Access:
         builder.cbranch(handler.is_set(rest), loop, after)
         builder.position_at_end(after)
 
-    def gather(self, fill: Value) -> list[Value]:
-        arrays = [_spill(self.vectors, fill) for _ in range(word_count(self.handler.at))]
-        with self.each_lane(self.host, self.lanes) as (lane, pointer):
+    def gather(self) -> list[Value]:
+        host, lanes = self.checked()
+        fill = self.handler.uniform(self.handler.warp_field("stray_fill"), self.type)
+        arrays = [_spill(self.vectors, fill) for _ in range(self.words)]
+        with self.each_lane(host, lanes) as (lane, pointer):
             for index, array in enumerate(arrays):
                 self.copy_element(self.of_lane(array, lane, self.type), self.word(pointer, index))
         return list(map(self.unspill, arrays))
@@ -123,21 +159,9 @@ class _Access:
         bits = self.builder.load(source, typ=ir.IntType(self.type.bits), align=1)
         self.builder.store(bits, to, align=1)
 
-    def strided(self, stride: int) -> tuple[Any, Any]:
-        """Whether lanes are `stride` bytes apart, and if so where lane 0 would be."""
-        origins = self.host - self.vectors.lane().to(U64) * stride
-        origin = self.handler.first_lane(origins)
-        breaks = self.vectors.mask(origins.ne(self.handler.wide(origin)))
-        regular = self.builder.not_(self.handler.is_set(breaks))
-        return regular, self.builder.inttoptr(origin, POINTER)
-
-    def masked(self, name: str, type_: Any, place: Any, *arguments: Any) -> Any:
-        result = type_ if name == "load" else ir.VoidType()
-        return self.vectors.intrinsic(f"masked.{name}", [type_, place.type], result, *arguments)
-
     def finish(self) -> None:
         handler = self.handler
-        rows = self.builder.add(self.row, I32(1))
+        rows = self.builder.add(self.request.row, I32(1))
         handler.set_warp_field("access_count", rows)
         handler.record_step()
         if handler.shape.polls:
@@ -148,19 +172,15 @@ class _Access:
         handler.jump(handler.following)
 
 
-def _load_uniform(handler: Handler, pointer: Any) -> list[Value]:
-    type_ = handler.at.types[-1]
-    places = (handler.offset(pointer, n * type_.bits // 8) for n in range(word_count(handler.at)))
-    scalars = (handler.builder.load(each, typ=ir.IntType(type_.bits), align=1) for each in places)
-    return [handler.uniform(scalar, type_) for scalar in scalars]
-
-
 def _load_parameter(handler: Handler) -> None:
     builder = handler.builder
     base = builder.add(handler.operand(word_count(handler.at)), handler.op_field("offset"))
     host = builder.add(handler.warp_field("memory"), builder.add(base, I64(WINDOWS["param"])))
-    for index, value in enumerate(_load_uniform(handler, builder.inttoptr(host, POINTER))):
-        handler.write(index, value)
+    type_, pointer = handler.at.types[-1], builder.inttoptr(host, POINTER)
+    for index in range(word_count(handler.at)):
+        place = handler.offset(pointer, index * type_.bits // 8)
+        word = builder.load(place, typ=ir.IntType(type_.bits), align=1)
+        handler.write(index, handler.uniform(word, type_))
     handler.record_step()
     handler.jump(handler.following)
 
@@ -173,28 +193,28 @@ def load(handler: Handler) -> None:
         _copy(handler)
         return
     access, builder = _Access(handler), handler.builder
-    type_, mask = access.type, access.mask.handle
-    fill = handler.uniform(handler.warp_field("stray_fill"), type_)
-    done = builder.append_basic_block()
+    done, ways = builder.append_basic_block(), []
 
     def deliver(words: list[Value]) -> None:
-        for index, value in enumerate(loaded(handler.at, access.sources, words)):
-            handler.write(index, value)
+        ways.append((words, builder.block))
         builder.branch(done)
 
-    # Most accesses are to consecutive words or to one.
-    if word_count(handler.at) == 1:
-        consecutive, first = access.strided(type_.bits // 8)
-        with builder.if_then(consecutive):
-            vector = handler.vectors.vector(type_)
-            whole = access.masked("load", vector, first, first, I32(1), mask, fill.handle)
-            deliver([handler.vectors.value(type_, whole)])
-    if not definition(handler.at).place:
-        same, first = access.strided(0)
-        with builder.if_then(builder.and_(same, handler.is_set(access.lanes))):
-            deliver(_load_uniform(handler, first))
-    deliver(access.gather(fill))
+    with access.if_plain() as first:
+        with builder.if_then(access.request.has_spread(Spread.ALIKE)):
+            deliver(access.load_alike(first, GROUP_LANES))
+        if access.words == 1:
+            with builder.if_then(access.request.has_spread(Spread.CONSECUTIVE)):
+                deliver([access.load_consecutive(first)])
+            deliver(access.load_alike(first, 1))
+    deliver(access.gather())
     builder.position_at_end(done)
+    phis = [builder.phi(handler.vectors.vector(access.type)) for _ in range(access.words)]
+    for words, block in ways:
+        for phi, word in zip(phis, words, strict=True):
+            phi.add_incoming(word.handle, block)
+    words = [handler.vectors.value(access.type, phi) for phi in phis]
+    for index, value in enumerate(loaded(handler.at, handler.sources(), words)):
+        handler.write(index, value)
     access.finish()
 
 
@@ -208,24 +228,21 @@ def _copy(handler: Handler) -> None:
     handler.stop_if(handler.is_set(wrong), Stop.BAD_COPY)
     handler.execute_only(kept.ne(0))
     access = _Access(handler)
-    words = loaded(
-        handler.at, sources, access.gather(handler.uniform(handler.warp_field("stray_fill"), U32))
-    )
+    words = loaded(handler.at, sources, access.gather())
     access.scatter(words, to + handler.wide(handler.warp_field("shared")), writing)
     access.finish()
 
 
 def store(handler: Handler) -> None:
     access, builder = _Access(handler), handler.builder
-    vector, mask = handler.vectors.vector(access.type), access.mask.handle
-    words = stored(handler.at, access.sources)
     done = builder.append_basic_block()
-    if len(words) == 1:
-        consecutive, first = access.strided(access.type.bits // 8)
-        with builder.if_then(consecutive):
-            access.masked("store", vector, first, words[0].handle, first, I32(1), mask)
+    if access.words == 1:
+        consecutive = access.request.has_spread(Spread.CONSECUTIVE)
+        with builder.if_then(consecutive), access.if_plain() as first:
+            access.store_consecutive(first, stored(handler.at, handler.sources())[0])
             builder.branch(done)
-    access.scatter(words, access.host, access.lanes)
+    host, lanes = access.checked()
+    access.scatter(stored(handler.at, handler.sources()), host, lanes)
     builder.branch(done)
     builder.position_at_end(done)
     access.finish()
@@ -234,15 +251,16 @@ def store(handler: Handler) -> None:
 def atomic(handler: Handler) -> None:
     """Lanes take their turns in order, since they may share an address."""
     access, builder, vectors = _Access(handler), handler.builder, handler.vectors
-    operands = [_spill(vectors, each) for each in access.sources]
+    host, lanes = access.checked()
+    operands = [_spill(vectors, each) for each in handler.sources()]
     results = [vectors.temporary(vectors.vector(access.type)) for _ in handler.at.destinations]
-    one = Vectors(builder, 1, I1(1))
+    one = _one_lane(builder)
 
     def fetch(pointer: Any) -> Value:
         return one.value(access.type, builder.load(pointer, typ=one.vector(access.type), align=1))
 
-    with access.each_lane(access.host, access.lanes) as (lane, target):
-        places = [access.word(target, index) for index in range(word_count(handler.at))]
+    with access.each_lane(host, lanes) as (lane, target):
+        places = [access.word(target, index) for index in range(access.words)]
         olds = list(map(fetch, places))
         sources = [fetch(access.of_lane(each, lane, access.type)) for each in operands]
         for place, new in zip(places, updated(handler.at, sources, olds), strict=True):
@@ -252,6 +270,14 @@ def atomic(handler: Handler) -> None:
     for index, array in enumerate(results):
         handler.write(index, access.unspill(array))
     access.finish()
+
+
+def _one_lane(builder: Any) -> Vectors:
+    return Vectors(builder, 1, I1(1))
+
+
+def _lane_numbers(first: int, count: int) -> Any:
+    return ir.VectorType(I32, count)(list(range(first, first + count)))
 
 
 def _spill(vectors: Vectors, value: Value) -> Any:

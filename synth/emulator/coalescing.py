@@ -12,6 +12,7 @@ from synth.emulator.state import LANES, register_at
 from synth.jit import Array, inlined, internal, popcount, trailing_zeros
 
 SECTOR_BYTES = 32
+WORD_BYTES = 4
 BANKS = 32
 _SECTOR_SHIFT = 5
 _WORD_SHIFT = 2

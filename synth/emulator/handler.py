@@ -138,15 +138,21 @@ class Handler:
             builder.store(builder.or_(kept, self.vectors.mask(value.to(PRED))), self._place(index))
             return
         new = (value.bits if value.type.is_float else value).to(Type("u", bits))
-        merged = new.where(self.vectors.predicate(self.executed), self._load(index))
-        builder.store(merged.handle, self._place(index), align=1)
+        is_partial = self.is_set(builder.not_(self.executed))
+        with builder.if_else(is_partial, likely=False) as (some, every):
+            with some:
+                merged = new.where(self.vectors.predicate(self.executed), self._load(index))
+                builder.store(merged.handle, self._place(index), align=1)
+            with every:
+                builder.store(new.handle, self._place(index), align=1)
+
+    def lowest_lane(self) -> Any:
+        """The lowest that executes, or the last lane if none does."""
+        lanes = self.builder.or_(self.executed, I32(1 << LANES - 1))
+        return self.builder.cttz(lanes, ir.IntType(1)(1))
 
     def first_lane(self, value: Value) -> Any:
-        """The value in the lowest executing lane, or in the last lane if none executes."""
-        lanes = self.builder.or_(self.executed, I32(1 << LANES - 1))
-        return self.builder.extract_element(
-            value.handle, self.builder.cttz(lanes, ir.IntType(1)(1))
-        )
+        return self.builder.extract_element(value.handle, self.lowest_lane())
 
     def wide(self, scalar: Any) -> Value:
         return self.uniform(scalar, U64)

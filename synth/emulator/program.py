@@ -16,10 +16,13 @@ from synth.emulator.state import (
     OP,
     OP_BYTES,
     OP_OPERANDS,
+    PATTERN,
     REGISTER_BYTES,
     Barrier,
     Copying,
     Space,
+    aligned_rows,
+    row_addresses,
 )
 from synth.jit import Array, Record
 from synth.ptx.checks import check_instruction
@@ -82,6 +85,8 @@ class Program:
         # One op past the end gives the last instruction a successor to name.
         self.ops: Array = np.zeros(len(kernel.body) + 1, OP)
         self.ops["pc"] = np.arange(len(self.ops))
+        self._patterns = aligned_rows(int(self.accesses.sum()), PATTERN.itemsize)
+        self.ops["pattern"][:-1][self.accesses] = row_addresses(self._patterns)
         self._further_operands: list[Array] = []
         shapes = [self._decode(pc, self.ops[pc]) for pc in range(len(kernel.body))]
         code = handlers(shapes)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from synth.jit import record_pointer
+from synth.jit import Array, record_pointer
 
 LANES = 32
 CHUNK_STEPS = 256
@@ -15,12 +15,16 @@ BARRIERS = 16
 REMEMBERED_POLLS = 8
 REMEMBERED_GROUPS = 16
 OP_OPERANDS = 7
+GROUP_LANES = 8
 
 # What a warp is doing. ARRIVING and EXITING last from `advance` until `settle`.
 DONE, READY, WAITING, FAULTED, ARRIVING, EXITING = range(6)
 
 # The columns of a warp's steps.
 PC, ACTIVE, EXECUTED = range(3)
+
+# The columns of its requests: the executing lanes' addresses, and their pattern's serial number.
+LOWEST, HIGHEST, SERIAL, REQUEST_COLUMNS = range(4)
 
 
 class Stop(IntEnum):
@@ -52,6 +56,14 @@ class Space(IntEnum):
     GENERIC = 3
 
 
+class Spread(IntEnum):
+    """How the addresses lie within every group of GROUP_LANES lanes."""
+
+    SCATTERED = 0
+    ALIKE = 1
+    CONSECUTIVE = 2
+
+
 class Barrier(IntEnum):
     SYNC = 0
     ARRIVE = 1
@@ -76,6 +88,18 @@ def _record(*fields: tuple[Any, ...]) -> np.dtype[Any]:
 
 EXTENT = _record(("start", "i8"), ("end", "i8"))
 
+# How an access's lanes last lay from the first. Vectors are packed, if addresses have 32 bits.
+PATTERN = _record(
+    ("offsets", "i8", (LANES,)),
+    ("executing", "i8", (LANES,)),  # all ones or zero
+    ("lanes", "u4"),
+    ("spread", "u4"),
+    ("lowest", "i8"),
+    ("highest", "i8"),
+    ("bits", "i8"),  # those that any offset has
+    ("serial", "i8"),  # how often it has changed
+)
+
 OP = _record(
     ("handler", "i8"),
     ("pc", "i4"),
@@ -90,6 +114,7 @@ OP = _record(
     ("span", "i8"),
     ("limit", "i8"),  # the end of the allocation that the pointer came from
     ("stray", "i8"),  # an address that this load read out of bounds, or zero
+    ("pattern", "i8"),  # the address of an access's PATTERN
     ("size", "u1"),  # the bytes that must be in bounds
     ("alignment", "u1"),
     ("copying", "u1"),
@@ -162,6 +187,7 @@ WARP = _record(
     ("paths", "i8", (MAX_PATHS, 4)),
     ("steps", "u4", (CHUNK_STEPS, 3)),
     ("addresses", "i8", (CHUNK_ACCESSES, LANES)),
+    ("requests", "i8", (CHUNK_ACCESSES, REQUEST_COLUMNS)),
 )
 
 REGISTER = _record(("lanes", "u4", (LANES,)))
@@ -182,6 +208,18 @@ REGISTER_BYTES = REGISTER.itemsize
 def field_offset(record: np.dtype[Any], name: str) -> int:
     assert record.fields
     return int(record.fields[name][1])
+
+
+def aligned_rows(count: int, size: int, slack: int = 0) -> Array:
+    """Zeroed rows that each begin on a cache line, with `slack` bytes after the last."""
+    size = -(-size // 64) * 64
+    raw = np.zeros(count * size + 64 + slack, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + count * size].reshape(count, size)
+
+
+def row_addresses(rows: Array) -> Array:
+    return np.asarray(rows.ctypes.data + rows.strides[0] * np.arange(len(rows)))
 
 
 WARP_HEADER_BYTES = field_offset(WARP, "paths")

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from synth.emulator.program import ALWAYS, Program
-from synth.emulator.state import BLOCK, CONTEXT, LANES, WARP, WARP_HEADER_BYTES
+from synth.emulator.state import (
+    BLOCK,
+    CONTEXT,
+    LANES,
+    WARP,
+    WARP_HEADER_BYTES,
+    aligned_rows,
+    row_addresses,
+)
 from synth.jit import Array
 
 if TYPE_CHECKING:
@@ -27,9 +35,9 @@ class Workspace:
         local_bytes = -(-program.kernel.local_bytes // 16) * 16
         self.warps: Array = np.zeros(count, WARP)
         self.blocks: Array = np.zeros(slots, BLOCK)
-        self.registers = _rows(count, program.register_bytes)
-        self.shared = _rows(slots, launch.shared_bytes)
-        self.local = _rows(count, LANES * local_bytes)
+        self.registers = aligned_rows(count, program.register_bytes, _SLACK_BYTES)
+        self.shared = aligned_rows(slots, launch.shared_bytes)
+        self.local = aligned_rows(count, LANES * local_bytes)
         self.size = sum(a.nbytes for a in (self.warps, self.registers, self.shared, self.local))
         self._presets = _presets(launch)
         self.context = _context(launch, self._presets)
@@ -38,9 +46,10 @@ class Workspace:
 
         warps = self.warps
         warps["context"], warps["memory"] = self.context.ctypes.data, site.memory.host_address
-        warps["registers"], warps["local"] = _starts(self.registers), _starts(self.local)
-        warps["shared"] = _starts(self.shared).repeat(launch.warps)
-        warps["block"] = _starts(self.blocks).repeat(launch.warps)
+        warps["registers"] = row_addresses(self.registers)
+        warps["local"] = row_addresses(self.local)
+        warps["shared"] = row_addresses(self.shared).repeat(launch.warps)
+        warps["block"] = row_addresses(self.blocks).repeat(launch.warps)
         warps["local_bytes"], warps["stray_fill"] = local_bytes, site.stray_fill
         self._headers = warps.view(np.uint8).reshape(count, -1)[:, :WARP_HEADER_BYTES]
         self._fresh_headers = self._headers.copy()
@@ -109,18 +118,6 @@ def _context(launch: Launch, presets: Array) -> Array:
     for name, value in values.items():
         context[name] = value
     return context
-
-
-def _rows(count: int, size: int) -> Array:
-    """Zeroed rows that each begin on a cache line."""
-    size = -(-size // 64) * 64
-    raw = np.zeros(count * size + 64 + _SLACK_BYTES, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + count * size].reshape(count, size)
-
-
-def _starts(rows: Array) -> Array:
-    return np.asarray(rows.ctypes.data + rows.strides[0] * np.arange(len(rows)))
 
 
 def _presets(launch: Launch) -> Array:

@@ -27,26 +27,45 @@ GRID_PARTS = 16
 BLOCKS, WORK, WORK_SQUARED = range(3)
 
 
+_HIGHEST_ADDRESS = np.iinfo(np.int64).max
+SITE = np.dtype(
+    [
+        ("counts", "i8", (REUSE + REUSE_BUCKETS,)),
+        ("strides", "i8", (3, 2)),  # a majority vote for each stride
+        ("extent", "i8", (2,)),
+    ]
+)
+
+
 class Counters(NamedTuple):
     instructions: Array
-    accesses: Array
-    strides: Array
-    """A majority vote for each access and stride."""
-    extents: Array
+    sites: Array
+    """A record for each access. The properties are its fields."""
     trips: Array
     work: Array
 
     @classmethod
     def zeros(cls, program: Program) -> Counters:
-        sites = int(program.accesses.sum())
+        sites = np.zeros(np.count_nonzero(program.accesses), SITE)
+        sites["extent"][:, LOW] = _HIGHEST_ADDRESS
         return cls(
             np.zeros((len(program.kernel.body), VARIES_IN_BLOCK + 1), np.int64),
-            np.zeros((sites, REUSE + REUSE_BUCKETS), np.int64),
-            np.zeros((sites, 3, 2), np.int64),
-            np.full((sites, 2), (np.iinfo(np.int64).max, 0), np.int64),
+            sites,
             np.zeros((len(program.flow.loops), 3, TRIP_BUCKETS, 2), np.int64),
             np.zeros((GRID_PARTS, 3)),
         )
+
+    @property
+    def accesses(self) -> Array:
+        return self.sites["counts"]
+
+    @property
+    def strides(self) -> Array:
+        return self.sites["strides"]
+
+    @property
+    def extents(self) -> Array:
+        return self.sites["extent"]
 
     def add(self, other: Counters) -> None:
         for name in ("instructions", "accesses", "trips", "work"):

@@ -6,18 +6,15 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from synth.emulator import state
-from synth.emulator.coalescing import bank_conflicts, sectors_of
 from synth.emulator.device import Launch, Progress
 from synth.emulator.scheduler import Scheduler, next_chunk
 from synth.emulator.state import LANES, block_at, context_at
 from synth.jit import Array, Record, compiled, inlined, leading_zeros, popcount, trailing_zeros
 from synth.profile import counters as c
-from synth.profile import reuse
 from synth.profile.counters import Counters
+from synth.profile.requests import RECENT, VISIT, count_request, vote_on_strides
 from synth.profile.watchlist import Watchlist
-from synth.ptx.meanings.addresses import LOCAL_WINDOW, PARAM_WINDOW
 
-_ADDRESS, _OWNER = range(2)
 # Numba makes a float of signed and unsigned integers together.
 _signed = cast(Callable[[int], int], np.int64)
 
@@ -29,11 +26,11 @@ class _Scratch(NamedTuple):
     in_loop: Array
     most_trips: Array
     block_trips: Array
-    last_access: Array
-    first_access: Array
+    last_visits: Array
+    first_visits: Array
+    recent: Array
     signatures: Array
     work: Array
-    sectors: Array
 
 
 def observe(
@@ -41,17 +38,17 @@ def observe(
 ) -> Counters:
     counters = Counters.zeros(launch.program)
     scheduler = Scheduler(launch)
-    warps, loops, sites = len(scheduler.resident.warps), len(counters.trips), len(counters.accesses)
+    warps, loops, sites = len(scheduler.resident.warps), len(counters.trips), len(counters.sites)
     scratch = _Scratch(
         np.zeros((warps, loops, LANES), np.uint32),
         _zeros(warps, loops),
         _zeros(warps, loops),
         _zeros(warps, loops),
-        _zeros(warps, sites, 2),
-        _zeros(sites, 2),
+        np.zeros((warps, sites), VISIT),
+        np.zeros(sites, VISIT),
+        np.zeros(sites, RECENT),
         _zeros(warps, len(watchlist.steered)),
         _zeros(warps),
-        _zeros(LANES),
     )
     stack["launch"] += 1
     lists = (watchlist.table, watchlist.exits, watchlist.steered)
@@ -94,31 +91,34 @@ def _observe(
     *rest: Array,
 ) -> None:
     # Numba takes plain arrays from Python far faster than named tuples of them.
-    counters, scratch = Counters(*rest[:6]), _Scratch(*rest[6:])
+    counters, scratch = Counters(*rest[:4]), _Scratch(*rest[4:])
     while True:
         index = next_chunk(warps, turn)
         if index < 0:
             return
         warp = warps[index]
+        block, leads = block_at(warp.block).index, not index % context_at(warp.context).warps
+        last_visits = scratch.last_visits[index]
         step = row = 0
         while step < warp.step_count:
             pc = warp.steps[step, state.PC]
-            watch = table[pc]
-            if watch.skip:
-                step += watch.skip
-                continue
             active = _signed(warp.steps[step, state.ACTIVE])
             executed = _signed(warp.steps[step, state.EXECUTED])
-            step += 1
+            watch = table[pc]
+            step += watch.skip
+            if not watch.watched:
+                continue
             _count_lanes(counters.instructions[pc], watch.guarded, active, executed)
             outcome = 1 + (executed != 0)
             if watch.heads >= 0:
                 _begin_trip(scratch, index, watch.heads, active)
             if watch.site >= 0:
                 if executed:
-                    lanes = warp.addresses[row]
-                    _count_access(counters, scratch, stack[0], watch, lanes, executed)
-                    _vote_on_strides(counters, scratch, warp, index, watch.site, lanes, executed)
+                    lanes, request, number = warp.addresses[row], warp.requests[row], watch.site
+                    site, recent = counters.sites[number], scratch.recent[number]
+                    count_request(site, recent, stack[0], request, lanes, executed, watch.size)
+                    last, first = last_visits[number], scratch.first_visits[number]
+                    vote_on_strides(site, last, first, block, leads, lanes, executed)
                     outcome = lanes[trailing_zeros(executed)]
                 row += 1
             if watch.signature >= 0:
@@ -143,67 +143,6 @@ def _count_lanes(counts: Array, guarded: int, active: int, executed: int) -> Non
         if executed != active:
             counts[c.DIVERGENT] += 1
             counts[c.DIVERGENT_TAKEN] += popcount(executed)
-
-
-@inlined
-def _count_access(
-    counters: Counters, scratch: _Scratch, stack: Record, watch: Record, lanes: Array, mask: int
-) -> None:
-    counts, extent = counters.accesses[watch.site], counters.extents[watch.site]
-    first = low = high = lanes[trailing_zeros(mask)]
-    for lane in range(LANES):
-        address = lanes[lane] if mask >> lane & 1 else first
-        low, high = min(low, address), max(high, address)
-    extent[c.LOW], extent[c.HIGH] = min(extent[c.LOW], low), max(extent[c.HIGH], high + watch.size)
-    counts[c.VARIES_IN_WARP] += low != high
-    if low < LOCAL_WINDOW:
-        counts[c.BANK_PASSES] += bank_conflicts(lanes, mask, watch.size) if low != high else 1
-    elif low >= PARAM_WINDOW:
-        count = sectors_of(lanes, mask if low != high else mask & -mask, scratch.sectors)
-        counts[c.SECTORS] += count
-        for index in range(count):
-            if reuse.is_sampled(scratch.sectors[index]):
-                bucket, fresh = reuse.touch(stack, scratch.sectors[index])
-                counts[c.REUSE + bucket] += 1
-                counts[c.FRESH] += fresh
-
-
-@inlined
-def _vote(counters: Counters, site: int, kind: int, stride: int) -> None:
-    vote = counters.strides[site, kind]
-    counters.accesses[site, c.OBSERVED + kind] += 1
-    if not vote[c.VOTES]:
-        vote[c.CANDIDATE] = stride
-    vote[c.VOTES] += 1 if vote[c.CANDIDATE] == stride else -1
-
-
-@inlined
-def _vote_on_strides(
-    counters: Counters,
-    scratch: _Scratch,
-    warp: Record,
-    index: int,
-    site: int,
-    lanes: Array,
-    mask: int,
-) -> None:
-    # One pair of neighbours a request is enough, and moving it shows the usual stride.
-    pairs = mask & mask >> 1
-    if pairs:
-        start = counters.accesses[site, c.OBSERVED + c.LANE] * 7 & LANES - 1
-        later = pairs >> start << start
-        lane = trailing_zeros(later if later != 0 else pairs)
-        _vote(counters, site, c.LANE, lanes[lane + 1] - lanes[lane])
-    lane = trailing_zeros(mask)
-    owner = (block_at(warp.block).index + 1) * LANES + lane
-    last, first = scratch.last_access[index, site], scratch.first_access[site]
-    if last[_OWNER] == owner:
-        _vote(counters, site, c.TRIP, lanes[lane] - last[_ADDRESS])
-    elif last[_OWNER] // LANES != owner // LANES and not index % context_at(warp.context).warps:
-        if first[_OWNER] and first[_OWNER] + LANES == owner:
-            _vote(counters, site, c.BLOCK, lanes[lane] - first[_ADDRESS])
-        first[_ADDRESS], first[_OWNER] = lanes[lane], owner
-    last[_ADDRESS], last[_OWNER] = lanes[lane], owner
 
 
 @inlined

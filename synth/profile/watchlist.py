@@ -9,7 +9,8 @@ from synth.ptx.opcodes import Effect, effect
 
 WATCH = np.dtype(
     [
-        ("skip", "i4"),  # steps to the next watched instruction, or zero if this is one
+        ("watched", "i4"),
+        ("skip", "i4"),  # steps to the next instruction that is watched
         ("guarded", "i4"),
         ("site", "i4"),  # its row among the accesses, or -1
         ("size", "i4"),
@@ -72,6 +73,7 @@ class Watchlist:
         watched |= np.array([effect(at) is Effect.COLLECTIVE for at in body])
         watched[1:] |= np.array([effect(at) is Effect.BARRIER for at in body[:-1]], bool)
         stops = np.append(np.flatnonzero(watched), len(body))
-        table["skip"] = stops[np.searchsorted(stops, pcs)] - pcs
+        table["skip"] = stops[np.searchsorted(stops, pcs, side="right")] - pcs
+        table["watched"] = watched
         self.counted_with: Array = np.maximum.accumulate(np.where(watched, pcs, 0))
         """For each pc, the watched instruction that always runs with the same active lanes."""
