@@ -19,6 +19,8 @@ _MAX_EXACT = 64
 _NARROW = 8
 _MAX_COLUMNS = 256
 _STRETCHES = 8
+_LEAST_STRETCH = 16
+_LEAST_RUN = 4
 _FREQUENT = 12
 _CERTAIN = 2**32
 # Finer toward the ends, where the rare long rows and far neighbours are.
@@ -82,7 +84,7 @@ def fit_table(
             period = _period(values)
         records = -(-count // period)
         fields = [
-            _Field(*field(mine), places[mine] // period, records)
+            _fitted(*field(mine), places[mine] // period, records, type_)
             for mine in (places % period == each for each in range(period))
         ]
         parts = _STRETCHES if period <= _NARROW and any(each.drifts for each in fields) else 1
@@ -99,6 +101,15 @@ def fit_table(
         written=span.written,
         stretches=stretches,
     )
+
+
+def _fitted(values: Array, pointers: bool, places: Array, records: int, type_: Type) -> _Field:
+    """A load does not tell whether its integers have a sign, but their order may."""
+    signed = _Field(values, pointers, places, records)
+    if signed.is_ordered or pointers or type_.is_float or type_.bits == 64 or values.min() >= 0:
+        return signed
+    unsigned = _Field(values % 2**type_.bits, pointers, places, records)
+    return unsigned if unsigned.is_ordered else signed
 
 
 def _words(values: Array, size: int, addresses: Array) -> Array:
@@ -150,9 +161,27 @@ class _Field:
         self.highest = int(self.n.max())
         self.adjacent = np.append(False, np.diff(places) == 1)
         self.steps = np.diff(self.n, prepend=self.n[:1])
-        self.sorted = bool(self.highest and (self.steps >= 0).all())
-        self.trend = 0.0 if self.sorted or nulls else self._trend()
-        self.levels = self.n - (self.trend * places).astype(np.int64)
+        trend = 0.0 if nulls else self._trend()
+        line = (trend * places).astype(np.int64)
+        level = int(np.median(self.n - line))
+        # Such as each cell's neighbour, where the edge is its own.
+        on_line = bool((np.clip(line + level, 0, self.highest) == self.n).all())
+        self.sorted = not on_line and bool((self.steps >= 0).all() or (self.steps <= 0).all())
+        self.run = 0 if on_line or self.sorted or nulls else self._run()
+        self.is_ordered = self.sorted or self.run > 0
+        self.trend = 0.0 if self.is_ordered else trend
+        self.levels = self.n - line if self.trend else self.n
+        if on_line:
+            self.levels = np.full_like(line, level)
+        self._on_line = on_line
+        self._is_whole_and_sorted = self.sorted and len(places) == records
+
+    def _run(self) -> int:
+        """The length of its runs, if it falls only where one of equal runs ends."""
+        falls = self.places[self.adjacent & (self.steps < 0)]
+        run = int(np.gcd.reduce(falls))
+        ends = self.adjacent & (self.places % max(run, 1) == 0)
+        return run if run >= _LEAST_RUN and 2 * len(falls) > ends.sum() else 0
 
     def _trend(self) -> float:
         """The slope, if most values lie near a line, as the columns of a banded matrix do."""
@@ -166,10 +195,12 @@ class _Field:
 
     @property
     def drifts(self) -> bool:
-        """Whether parts of the field differ by more than chance."""
-        measure = self.steps[self.adjacent] if self.sorted else self.levels
-        if self.records < 1024 * _STRETCHES or np.ptp(self.places) < 0.95 * self.records:
+        """Whether parts of the field differ by more than chance, as those of a sorted one do."""
+        measure = self.levels
+        if self.records < _LEAST_STRETCH * _STRETCHES or np.ptp(self.places) < 0.95 * self.records:
             return False
+        if self.is_ordered:
+            return self.sorted
         means = np.array([part.mean() for part in np.array_split(measure, _STRETCHES)])
         noise = measure.std() / np.sqrt(len(measure) / _STRETCHES)
         return bool(means.std() > max(4 * noise, 0.1 * measure.std()))
@@ -178,12 +209,13 @@ class _Field:
         mine = (self.places >= start) & (self.places < end)
         if not mine.any():
             mine = np.ones_like(mine)
-        follows = mine & self.adjacent & (self.sorted or self._close_to_last(mine))
+        follows, chance = self._following(mine)
         jumps = mine & ~follows
-        chance = _CERTAIN * int(follows.sum()) // max(int((mine & self.adjacent).sum()), 1)
-        if chance and not (self.sorted or self.steps[follows].any()):
+        if chance and not (self.is_ordered or self.steps[follows].any()):
             # The values that start runs are no fair sample: of flags, half are always set.
             jumps, chance = mine, _beyond_luck(chance, self.levels[mine])
+        elif self.run:
+            jumps = mine & (self.places % self.run == 0)
         zero = None if self.trend else -(self.origin // self.unit)
         # Among this many values that were drawn freely, some would repeat.
         crowded = len(self.n) ** 2 > 64 * self.highest > 0
@@ -191,9 +223,10 @@ class _Field:
         return Column(
             origin=self.origin,
             unit=self.unit,
-            highest=self.highest,
+            highest=int(self.n[mine].max()) if self._is_whole_and_sorted else self.highest,
             trend=self.trend,
             follows=chance,
+            run=self.run,
             levels=_distribution(
                 self.levels[mine][:1] if self.sorted else self.levels[jumps], zero
             ),
@@ -201,6 +234,13 @@ class _Field:
             distinct=whole and crowded and self._is_permutation(),
             pointers=self.pointers,
         )
+
+    def _following(self, mine: Array) -> tuple[Array, int]:
+        """The values that are a step from the one before, and the chance of that."""
+        could = mine & self.adjacent & (self.places % (self.run or self.records + 1) > 0)
+        follows = could & (self.is_ordered or self._close_to_last(mine))
+        follows &= not self._on_line
+        return follows, _CERTAIN * int(follows.sum()) // max(int(could.sum()), 1)
 
     def _is_permutation(self) -> bool:
         ordered = np.sort(self.n)

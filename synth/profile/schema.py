@@ -118,6 +118,8 @@ class Column(Part):
     """n is kept from zero to this."""
     trend: Annotated[float, Field(gt=-(2.0**40), lt=2.0**40)] = 0.0
     follows: Chance = 0
+    run: Annotated[int, Field(ge=0, lt=2**62, exclude_if=lambda run: not run)] = 0
+    """If they are sorted in runs of so many records, the first of each follows none."""
     levels: Annotated[Distribution, Field(min_length=1)]
     steps: Distribution = ()
     distinct: bool = False

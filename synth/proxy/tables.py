@@ -42,11 +42,16 @@ def draw_table(table: Table, seed: int, pointer_shift: int) -> Array:
 
 def _draw_column(column: Column, state: Array, start: int, shift: int, out: Array) -> None:
     origin = column.origin + shift if column.pointers else column.origin
-    numbers = (origin, column.unit, column.highest, column.follows, start, int(column.pointers))
+    n = np.zeros(len(out), np.int64)
+    _shuffle_ranks(n, state)
     if column.distinct:
-        _shuffled(numbers, state, out)
+        spacing = (column.highest + 1 - column.pointers) / len(out)
+        n = column.pointers + (spacing * n).astype(np.int64)
     else:
-        _drawn(numbers, column.trend, _bins(column.levels), _bins(column.steps), state, out)
+        bins = _bins(column.levels), _bins(column.steps)
+        numbers = column.highest, column.follows, column.run, start
+        _drawn(numbers, column.trend, *bins, state, n)
+    out[:] = np.where(column.pointers & (n == 0), 0, origin + column.unit * n)
 
 
 def _bins(distribution: Distribution) -> Array:
@@ -64,9 +69,11 @@ def _random(state: Array) -> np.uint64:
 
 
 @inlined
-def _draw(bins: Array, state: Array) -> int:
+def _draw(bins: Array, rank: int, records: int, state: Array) -> int:
+    """From the part of the distribution that has this rank, so that each part is drawn once."""
     bits = _random(state)
-    chance, within = np.int64(bits >> np.uint64(32)), np.int64(bits & np.uint64(0xFFFFFFFF))
+    place = np.uint64(rank) << np.uint64(32) | bits >> np.uint64(32)
+    chance, within = np.int64(place // np.uint64(records)), np.int64(bits & np.uint64(0xFFFFFFFF))
     index = 0
     for each in range(len(bins)):
         index += bins[each, 0] <= chance
@@ -74,31 +81,24 @@ def _draw(bins: Array, state: Array) -> int:
     return int(low + int((high - low + 1) * (within * 2.0**-32)))
 
 
-@inlined
-def _value(n: int, origin: int, unit: int, pointers: int) -> int:
-    return 0 if pointers and not n else origin + unit * n
-
-
 @compiled
 def _drawn(
-    numbers: tuple[int, ...], trend: float, levels: Array, steps: Array, state: Array, out: Array
+    numbers: tuple[int, ...], trend: float, levels: Array, steps: Array, state: Array, ranks: Array
 ) -> None:
-    origin, unit, highest, follows, start, pointers = numbers
-    for index in range(len(out)):
+    """Puts a value in place of each rank."""
+    highest, follows, run, start = numbers
+    for index, rank in enumerate(ranks):
         continues = follows > 0 and np.int64(_random(state) >> np.uint64(32)) < follows
-        if continues and start + index > 0:
-            n = state[1] + _draw(steps, state)
+        if continues and ((start + index) % run if run else start + index):
+            n = state[1] + _draw(steps, rank, len(ranks), state)
         else:
-            n = int(trend * (start + index)) + _draw(levels, state)
-        state[1] = min(max(n, 0), highest)
-        out[index] = _value(state[1], origin, unit, pointers)
+            n = int(trend * (start + index)) + _draw(levels, rank, len(ranks), state)
+        ranks[index] = state[1] = min(max(n, 0), highest)
 
 
 @compiled
-def _shuffled(numbers: tuple[int, ...], state: Array, out: Array) -> None:
-    origin, unit, highest, _, _, pointers = numbers
-    spacing = (highest + 1 - pointers) / len(out)
-    for index in range(len(out)):
+def _shuffle_ranks(ranks: Array, state: Array) -> None:
+    for index in range(len(ranks)):
         other = np.int64(_random(state) % np.uint64(index + 1))
-        out[index] = out[other]
-        out[other] = _value(pointers + int(spacing * index), origin, unit, pointers)
+        ranks[index] = ranks[other]
+        ranks[other] = index

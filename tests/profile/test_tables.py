@@ -94,3 +94,33 @@ def test_the_widest_integers_keep_their_signs(rng, pair):
 
 def test_a_few_launch_wide_values_are_kept():
     assert redrawn(np.array([512, -3, 7], np.int32), uniform=True).tolist() == [512, -3, 7]
+
+
+def test_a_small_table_has_each_of_its_few_values_as_often(rng):
+    counts = rng.permutation([7] * 8 + [11] * 12 + [17] * 6 + [26]).astype(np.int32)
+    drawn = redrawn(counts)
+    assert sorted(drawn) == sorted(counts)
+    assert drawn.tolist() != counts.tolist()
+
+
+@pytest.mark.parametrize("offset", [-1, 1])
+def test_neighbours_that_stop_at_the_edge_are_exact(offset):
+    neighbours = np.clip(np.arange(256, dtype=np.int32) + offset, 0, 255)
+    np.testing.assert_array_equal(redrawn(neighbours), neighbours)
+
+
+def test_lengths_in_falling_order_keep_their_curve(rng):
+    lengths = np.sort(rng.geometric(0.05, 512))[::-1].astype(np.int32)
+    drawn = redrawn(lengths)
+    assert np.diff(drawn).max() <= 0
+    assert np.abs(drawn - lengths)[63::64].max() <= 2
+
+
+@pytest.mark.parametrize("type_", [np.int32, np.uint32])
+@pytest.mark.parametrize("run", [8, 2048])
+def test_sorted_runs_keep_their_length(rng, run, type_):
+    limits = np.iinfo(type_)
+    keys = np.sort(rng.integers(limits.min, limits.max, (32768 // run, run), type_))
+    drawn = redrawn(keys.ravel()).reshape(keys.shape).astype(float)
+    assert np.diff(drawn).min() >= 0
+    assert np.ptp(drawn, axis=1).mean() == pytest.approx(np.ptp(1.0 * keys, axis=1).mean(), rel=0.1)

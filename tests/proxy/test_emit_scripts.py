@@ -120,13 +120,14 @@ def uploads():
     permuted = column(0, 0, origin=16, unit=16, highest=62, distinct=True)
     bins = ((CERTAIN // 3, -5, 2), (CERTAIN // 3, 7, 7), (CERTAIN, 100, 90_000))
     walk = column(0, 999, highest=50_000, follows=CERTAIN - CERTAIN // 8, steps=bins)
+    runs = column(0, 99, highest=50_000, follows=CERTAIN, steps=bins, run=7)
     rising = column(-3, 3, origin=-700, unit=3, trend=2.37)
     widest = column(0, 2**61, origin=-(2**63), unit=7)
     signed = column(0, 2**31, origin=-(2**30))
     tables = [
         table(8, (32, (links, widest)), (32, (shuffled, rising))),
         table(4, (20, (walk, signed, links, signed)), (9, (walk, rising, links, signed))),
-        table(4, (50, (walk, rising)), (7, (permuted, walk)), (43, (walk, walk)), short=4),
+        table(4, (50, (walk, rising)), (7, (permuted, walk)), (43, (walk, runs)), short=4),
         table(4, (100, (signed,)), floats=True),
         table(8, (100, (widest,)), floats=True),
         table(2, (300, (rising,))),

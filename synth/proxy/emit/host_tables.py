@@ -87,6 +87,7 @@ class HostTables:
     def _column(self, records: int, column: Column) -> tuple[_Field, ...]:
         return (
             *(records, column.origin, column.unit, column.highest, column.trend, column.follows),
+            column.run,
             *(self.bins.add(column.levels), self.bins.add(column.steps)),
             *(column.distinct, column.pointers),
         )
