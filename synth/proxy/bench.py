@@ -9,7 +9,6 @@ from synth.emulator.memory import Allocation, Memory
 from synth.emulator.program import Program
 from synth.gpus import Gpu
 from synth.jit import Array
-from synth.proxy.layout import UNUSED_WORD
 from synth.proxy.script import Run, Step, Upload, Warm, Wave
 from synth.proxy.tables import draw_table
 from synth.ptx.kernel import Kernel
@@ -35,6 +34,9 @@ class Bench:
     def _decode(self, kernel: Kernel) -> Program:
         names = (each.name for each in kernel.variables if each.space == "const")
         return Program(kernel, {name: self._constant(name) for name in names})
+
+    def zero(self, offset: int, size: int) -> None:
+        self._memory.fill(self._arena + offset, 0, size)
 
     def forget_tables(self) -> None:
         self._drawn.clear()
@@ -83,8 +85,6 @@ class Bench:
                 sleepers = sampled.launched - sampled.blocks
                 struct.pack_into("<I", params, run.sample.sleepers_offset, sleepers)
             if run.sample.one_sm_offset is not None:
-                # A run that failed may have left its queue's count behind.
-                self._memory.fill(self._arena + UNUSED_WORD, 0, 4)
                 knobs = full.sms, full.per_sm, -(-sampled.blocks // full.sms)
                 struct.pack_into("<3I", params, run.sample.one_sm_offset, *knobs)
         launch.params = bytes(params)

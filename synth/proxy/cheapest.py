@@ -11,11 +11,8 @@ from synth.proxy.cache_state import evicted_share
 from synth.proxy.counts import dram_load, strains
 from synth.proxy.cuts import Cut
 from synth.proxy.measuring import Weighted, copying_cost
-from synth.proxy.references import FAILURES, References
+from synth.proxy.references import FAILURES, FLOOR, References
 from synth.proxy.specimen import Specimen, Warmth
-
-FLOOR = 1e7
-"""About the thread instructions of a cut launch that needs the whole machine."""
 
 _DRAM_LOAD_OF_ONE_SM = 0.25
 """One SM can't show DRAM filling up, so a design must have room to slow that."""

@@ -6,18 +6,18 @@ from synth.emulator.memory import HEAP_START
 from synth.profile.schema import Profile, Sample
 
 _PERIOD = 3 << 20
-"""Addresses move by multiples of this, which keeps their DRAM channels and banks. It is also the
-margin around each part, where loads that stray from a buffer land."""
-
-UNUSED_WORD = 0
-"""An offset in the first margin, where no kernel of the original stores."""
+"""Addresses move by multiples of this, which keeps their DRAM channels and banks unless those are
+hashed. It is also the margin around each part, where loads that stray from a buffer land."""
 
 JOINED = 2 * _PERIOD
 """Buffers that are this close keep their distance."""
 
 
 class Layout:
-    """The memory that the samples use, in its order, with long unused gaps closed."""
+    """The memory that the samples use, in its order, with long unused gaps closed.
+
+    An arena starts where the heap did, so up to the first such gap each address is the original's.
+    """
 
     def __init__(self, profile: Profile, spare_bytes: int) -> None:
         samples = [s.samples[0] for kernel in profile.kernels for s in kernel.strata]
@@ -27,12 +27,15 @@ class Layout:
         parts: list[tuple[int, int]] = []
         for low, high in spans:
             if not parts or not 0 <= low + parts[-1][1] <= end + JOINED or low < parts[-1][0]:
-                place = end + _PERIOD
+                place = end + _PERIOD if parts or _may_stray(profile) else 0
+                place = low - HEAP_START if place <= low - HEAP_START <= end + JOINED else place
                 parts.append((low, place + (low - HEAP_START - place) % _PERIOD - low))
             end = max(end, high + parts[-1][1])
         self._parts = sorted(parts)
         self.spare_offset = -(-end // _PERIOD) * _PERIOD + _PERIOD
         """The start of memory that no kernel of the original touches."""
+        self.unused_word = self.spare_offset - _PERIOD // 2
+        """An offset in the last margin, where no kernel of the original stores."""
         self.spare_bytes = spare_bytes
         self.arena_bytes = self.spare_offset + spare_bytes
 
@@ -43,6 +46,15 @@ class Layout:
     def offset(self, address: int) -> int:
         """An address that no sample uses gets some place in the arena, with its alignment."""
         return (address + self.shift(address)) % self.spare_offset
+
+
+def _may_stray(profile: Profile) -> bool:
+    """Whether a load may fall below the heap: one did, or drawn data gives it its address."""
+    accesses = (each for k in profile.kernels for stratum in k.strata for each in stratum.accesses)
+    return any(
+        each.sectors and (each.steered or HEAP_START - _PERIOD < each.low < HEAP_START)
+        for each in accesses
+    )
 
 
 def _spans(samples: list[Sample]) -> set[tuple[int, int]]:

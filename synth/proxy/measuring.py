@@ -1,4 +1,4 @@
-"""Simulates a specimen's trials, and estimates the stratum's mean launch from a cut."""
+"""Simulates a specimen's trials, and estimates its whole launch from a cut."""
 
 from dataclasses import dataclass, replace
 
@@ -75,6 +75,8 @@ class Laboratory:
             simulator = Simulator(gpu, limited(expected, self.progress))
             warm_up = first_launch(specimen.workshop.layout)
             steps = [*warm_up, *specimen.prepare(trial.warmth, self.load(specimen))]
+            # A run on one SM that failed may have left its queue's count behind.
+            self.bench.zero(specimen.workshop.layout.unused_word, 4)
             self.bench.perform([*steps, specimen.run(trial)], gpu, simulator)
             launches, variant = simulator.launches[1:], specimen.variant(trial)
             scale = sampled(specimen, trial, specimen.wave(gpu)).scale
@@ -105,7 +107,8 @@ class Laboratory:
         """None if the cut's sizes are too alike to extrapolate from."""
         grids = (Counts.weighted_sum(self._terms(specimen, cut, k, self.gpu)) for k in cut.keeps)
         sizes = [each.thread_instructions for each in grids]
-        if not (factors := trip_factors(sizes, specimen.mean_instructions)):
+        wanted = specimen.call.thread_instructions * specimen.lanes_ratio
+        if not (factors := trip_factors(sizes, wanted)):
             return None
         measured = [self.measure(specimen, each, self.gpu) for each in cut.trials]
         instructions = sum(each.instructions for each in measured)
@@ -123,11 +126,12 @@ class Laboratory:
     def perform(self, steps: list[Step], layout: Layout) -> list[tuple[float, LaunchTiming]]:
         """Each launch of a proxy that takes these steps, with its weight."""
         simulator, self._loaded = Simulator(self.gpu, self.progress), None
+        self.bench.zero(layout.unused_word, 4)
         weights = self.bench.perform([*first_launch(layout), *steps], self.gpu, simulator)
         return list(zip(weights, simulator.launches, strict=True))
 
     def counts(self, weighted: Weighted, gpu: Gpu) -> Counts:
-        """The estimate for one mean launch of the stratum."""
+        """The estimate for the whole of the sampled launch."""
         return Counts.weighted_sum(
             [
                 (factor * weight, counts)
@@ -156,7 +160,7 @@ class Weighted:
     cost: float
 
     def steps(self, launches: float, repeats: int = 1) -> list[Step]:
-        """Stands for this many mean launches of the stratum."""
+        """Stands for this many launches like the sampled one."""
         steps: list[Step] = []
         for waves in self.cut.waves:
             for keep, factor in zip(self.cut.keeps, self.factors, strict=True):

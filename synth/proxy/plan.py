@@ -16,7 +16,7 @@ _LEVERS = ("launches", "blocks", "loop trips", "one SM", "warm-up and added inst
 class Part:
     weighted: Weighted
     launches: float
-    """How many mean launches of its stratum it stands for."""
+    """How many launches like the sampled one it stands for."""
     repeats: int = 1
     """Launches in a row, as in the original."""
     copies: int = 1
@@ -34,7 +34,10 @@ class Part:
     def stages(self, gpu: Gpu) -> list[float]:
         """About its instructions once each of the levers has been pulled in turn."""
         specimen, cut = self.weighted.specimen, self.weighted.cut
-        whole, wave = specimen.mean_instructions * self.repeats * self.copies, specimen.wave(gpu)
+        whole, wave = (
+            specimen.call.thread_instructions * self.repeats * self.copies,
+            specimen.wave(gpu),
+        )
         samples = [cuts.sampled(specimen, cut.trial(waves, 1), wave) for waves in cut.waves]
         blocks = whole * sum(each.blocks for each in samples) / specimen.blocks
         trips = whole * sum(cuts.trial_share(specimen, each, wave) for each in cut.trials)

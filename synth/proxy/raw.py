@@ -44,7 +44,7 @@ def _cycles_and_ipc(references: References, weighted: Weighted) -> tuple[int, fl
 
 def _smallest(references: References, specimen: Specimen, bound: float) -> Weighted:
     """The smallest single run whose IPC is within the bound, or else the nearest."""
-    wave, wanted = specimen.wave(references.gpu), specimen.mean_instructions
+    wave, wanted = specimen.wave(references.gpu), specimen.call.thread_instructions
     warmths = [each for each in cuts.warmths(specimen) if not each.predecessors]
     singles = [c for w in warmths for c in cuts.candidates(specimen, wave, w) if len(c.trials) == 1]
     singles.sort(key=lambda cut: cuts.nominal_instructions(specimen, cut, wave))

@@ -2,17 +2,23 @@
 
 import contextlib
 
+import numpy as np
+
 from synth.errors import DeadlockError, KernelFault
 from synth.gpus import Gpu
 from synth.proxy import cuts
 from synth.proxy.cuts import Cut
 from synth.proxy.measuring import Laboratory, RunawayError, Weighted
+from synth.proxy.representatives import Population
 from synth.proxy.specimen import Specimen
 from synth.proxy.steering import make_safe, settle_draws
 
 _EFFORT = 3e9
 """What all of them may simulate: thread instructions, with those that use memory counting for
 more. Counts make the search repeatable, as seconds would not."""
+
+FLOOR = 1e7
+"""About the thread instructions of a cut launch that needs the whole machine."""
 
 FAILURES = (KernelFault, DeadlockError, RunawayError)
 
@@ -29,7 +35,8 @@ class References:
         budget = _even_cap([s.call.thread_instructions * s.effort for s in self.specimens])
         self.of = {each: self._reference(each, budget / each.effort) for each in self.specimens}
         self.cycles = {each: laboratory.cycles(self.of[each], self.gpu) for each in self.specimens}
-        self.total_cycles = sum(s.stratum.launches * self.cycles[s] for s in self.specimens)
+        self.populations = [self._population(each) for each in specimens]
+        self.total_cycles = sum(float(p.launches @ p.mean_cycles) for p in self.populations)
         self.total_instructions = sum(each.stratum.thread_instructions for each in self.specimens)
 
     def _reference(self, specimen: Specimen, budget: float) -> Weighted:
@@ -44,6 +51,23 @@ class References:
             else:
                 assert weighted
                 return weighted
+
+    def _population(self, specimens: list[Specimen]) -> Population:
+        counts = [self.laboratory.counts(self.of[each], self.gpu) for each in specimens]
+        strata = [each.stratum for each in specimens]
+        launches = np.array([each.launches for each in strata])
+        cycles = np.array([each.cycles for each in counts])
+        accesses = max(launches @ [each.l2_accesses for each in counts], 1)
+        warps = np.array([each.warp_instructions for each in strata])
+        shares = [s.call.thread_instructions / s.stratum.thread_instructions for s in specimens]
+        return Population(
+            launches,
+            warps / launches,
+            warps * shares,
+            cycles,
+            np.array([each.l2_misses for each in counts]) / accesses * (launches @ cycles),
+            np.array([_likely_cost(self.of[each]) for each in specimens]),
+        )
 
     def attempt(self, specimen: Specimen, cut: Cut) -> Weighted | None:
         with contextlib.suppress(*FAILURES):
@@ -63,6 +87,10 @@ class References:
             return self.laboratory.in_sequence(weighted) / self.cycles[weighted.specimen] - 1
         except FAILURES:
             return 1.0
+
+
+def _likely_cost(whole: Weighted) -> float:
+    return whole.cost * min(FLOOR / whole.instructions + 1 / 50, 1)
 
 
 def _even_cap(sizes: list[float]) -> float:

@@ -2,15 +2,12 @@
 
 import math
 
-import numpy as np
-
-from synth.proxy.cheapest import FLOOR, Allowance, CutSearch
+from synth.proxy.cheapest import Allowance, CutSearch
 from synth.proxy.cuts import Cut
 from synth.proxy.manifest import LEAST_REDUCTION
-from synth.proxy.measuring import Weighted
 from synth.proxy.plan import Part, Plan
 from synth.proxy.references import References
-from synth.proxy.representatives import Population, choose
+from synth.proxy.representatives import choose
 from synth.proxy.specimen import Specimen
 
 _EFFORT = 3e9
@@ -25,32 +22,13 @@ _BOUNDS_FOR_A_BUDGET = (0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64)
 
 
 def choose_launches(references: References, max_error: float) -> dict[Specimen, float]:
-    """The strata that stand for all, each with how many of its mean launches they amount to."""
-    populations = [_population(references, kernel) for kernel in references.by_kernel]
-    choices = choose(populations, _LAUNCH_SHARE * max_error * references.total_cycles)
+    """The sampled launches that stand for all, each with how many of it they amount to."""
+    choices = choose(references.populations, _LAUNCH_SHARE * max_error * references.total_cycles)
     return {
         kernel[index]: launches
         for kernel, choice in zip(references.by_kernel, choices, strict=True)
         for index, launches in choice.weights.items()
     }
-
-
-def _population(references: References, strata: list[Specimen]) -> Population:
-    counts = [references.laboratory.counts(references.of[each], references.gpu) for each in strata]
-    launches = np.array([each.stratum.launches for each in strata])
-    cycles = np.array([each.cycles for each in counts])
-    accesses = max(launches @ [each.l2_accesses for each in counts], 1)
-    return Population(
-        launches,
-        np.array([each.stratum.warp_instructions for each in strata]) / launches,
-        cycles,
-        np.array([each.l2_misses for each in counts]) / accesses * (launches @ cycles),
-        np.array([_likely_cost(references.of[each]) for each in strata]),
-    )
-
-
-def _likely_cost(whole: Weighted) -> float:
-    return whole.cost * min(FLOOR / whole.instructions + 1 / 50, 1)
 
 
 def all_levers(references: References, max_error: float, one_sm: bool) -> Plan:
@@ -109,7 +87,8 @@ def loops_only(references: References, max_error: float, trip_factor: float | No
             part.launches * references.laboratory.cycles(part.weighted, references.gpu)
             for part in parts
         )
-        error = abs(references.total_cycles / cycles - 1)
+        uncut = sum(part.launches * references.cycles[part.weighted.specimen] for part in parts)
+        error = abs(uncut / cycles - 1)
         if error <= CUT_SHARE * max_error:
             break
     return Plan(parts, error)
@@ -119,4 +98,5 @@ def _with_fewer_trips(references: References, specimen: Specimen, factor: float)
     trips = specimen.trips
     keep = max(trips / factor - 1.01, 0) / (trips - 1) if trips > 1 and factor > 1 else 1.0
     weighted = references.attempt(specimen, Cut(keeps=(keep,))) or references.of[specimen]
-    return Part(weighted, specimen.stratum.launches, specimen.stratum.launches)
+    launches = specimen.stratum.thread_instructions / specimen.call.thread_instructions
+    return Part(weighted, launches, specimen.stratum.launches)

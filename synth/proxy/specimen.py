@@ -8,7 +8,7 @@ from functools import cached_property
 from synth.gpus import Gpu, blocks_per_sm
 from synth.profile.schema import Call, Profile, Sample, Stratum, Table
 from synth.proxy import cache_state
-from synth.proxy.layout import UNUSED_WORD, Layout
+from synth.proxy.layout import Layout
 from synth.proxy.rewrite import Changes, Variant, rewrite
 from synth.proxy.rewrite.anatomy import Anatomy
 from synth.proxy.rewrite.blocks import STEP
@@ -92,7 +92,7 @@ class Workshop:
             if name.startswith(ADDRESS):
                 pointers.append((offset, self.layout.offset(int(name.removeprefix(ADDRESS)))))
             elif name == QUEUE:
-                pointers.append((offset, UNUSED_WORD))
+                pointers.append((offset, self.layout.unused_word))
             elif name == NAP:
                 struct.pack_into("<I", params, offset, nap(stagger))
             elif name == DROP:
@@ -116,10 +116,12 @@ class Specimen:
         self.anatomy = workshop.anatomies[self.call.kernel]
         self.blocks = self.call.grid[0] * self.call.grid[1] * self.call.grid[2]
         self.threads = self.call.block[0] * self.call.block[1] * self.call.block[2]
-        self.mean_instructions = stratum.thread_instructions / stratum.launches
         sectors = sum(each.sectors for each in stratum.accesses)
         self.effort = 1 + _SECTOR_EFFORT * sectors / stratum.thread_instructions
         """What simulating one of its instructions takes, where one that only computes takes 1."""
+        self.lanes_ratio = 1.0
+        """How much fuller its warps are on drawn tables, since time follows warps' instructions.
+        It stays 1 where the kernel gains instructions, whose cost is not known."""
         self._variants: dict[Changes, Variant] = {}
         self.has_own_data = any(each.contents for each in self.sample.tables)
         # The program's own data ends its loops, and a cap would slow them.
@@ -194,7 +196,7 @@ class Specimen:
         steps += cache_state.reread(self.stratum, layout) if warmth.midway else []
         steps += [self.workshop.repeat(each) for each in self.predecessors(warmth)]
         # A run on one SM would otherwise wait for DRAM at its queue.
-        return [*steps, Warm(UNUSED_WORD, 4)]
+        return [*steps, Warm(layout.unused_word, 4)]
 
     def history(self, warmth: Warmth) -> Sample:
         if not warmth.midway:

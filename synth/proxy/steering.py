@@ -86,7 +86,14 @@ def settle_draws(specimen: Specimen, laboratory: Laboratory) -> float:
             best, seen = distance, counts
         else:
             specimen.set_draws(current)
+    if specimen.draws == Changes():
+        specimen.lanes_ratio = _lanes(seen) / _lanes(wanted) or 1.0
     return best
+
+
+def _lanes(counts: Array) -> float:
+    """The threads that run a warp instruction, on average."""
+    return float(counts[:, _TAKEN].sum() / max(counts[:, _WARPS].sum(), 1e-9))
 
 
 def _profiled(specimen: Specimen) -> Array:

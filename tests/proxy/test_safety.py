@@ -65,6 +65,14 @@ def test_the_arena_closes_long_gaps_and_keeps_short_ones():
     assert places[2] % (3 << 20) == (third - HEAP_START) % (3 << 20)
 
 
+@pytest.mark.parametrize(("reach", "moves"), [("", False), ("+-8", True)])
+def test_the_heap_keeps_its_addresses_unless_a_load_strays_below_it(reach, moves):
+    run = Run(f"ld.global.u32 r0, [%a{reach}]; ld.global.u32 r0, [%b]; ret;")
+    first, second = run.device.allocate(1000), run.device.allocate(1000)
+    layout = Layout(run.launch(first, second).profile(), spare_bytes=1 << 20)
+    assert layout.offset(second) == second - HEAP_START + moves * (3 << 20)
+
+
 def test_a_machine_too_small_for_a_block_is_named():
     profile = profile_of("ret;", block=1024)
     (kernel,) = profile.kernels

@@ -32,7 +32,7 @@ def test_two_trip_counts_extrapolate_unless_they_are_too_alike():
 def test_the_ends_stand_for_strata_that_lie_on_a_line():
     launches, work = np.array([10, 10, 10, 10]), np.array([100.0, 200, 300, 400])
     cycles = 1000 + 3 * work
-    (choice,) = choose([Population(launches, work, cycles, 0 * work, cost=work)], allowed_error=1)
+    (choice,) = choose([Population(launches, work, work, cycles, 0 * work, work)], allowed_error=1)
     assert choice.weights == pytest.approx({0: 20, 3: 20})
 
 
@@ -48,7 +48,9 @@ def test_one_sm_extrapolates_to_the_busiest_sms_blocks_and_counts_for_all(total)
 
 def test_a_cold_launch_does_not_stand_for_warm_ones_that_take_as_long():
     launches, same = np.array([1, 20]), np.array([1000.0, 1000])
-    population = Population(launches, same, same, np.array([1000.0, 0]), cost=np.array([1, 2]))
+    population = Population(
+        launches, same, same, same, np.array([1000.0, 0]), cost=np.array([1, 2])
+    )
     (choice,) = choose([population], allowed_error=100)
     assert choice.weights == {1: 21}
 
@@ -58,3 +60,15 @@ def test_sleepers_add_a_wave_and_no_weight_unless_a_size_takes_the_whole_grid():
     many, few = 9 * WAVE.blocks, 2 * WAVE.blocks
     assert staggered.on(many, WAVE) == plain.on(many, WAVE)._replace(launched=2 * WAVE.blocks)
     assert staggered.on(few, WAVE) == plain.on(few, WAVE)
+
+
+@pytest.mark.parametrize(("fixed", "each"), [(5000, 0), (0, 3), (1000, 3)])
+def test_a_sample_that_is_not_its_stratums_mean_is_scaled_as_time_follows_work(fixed, each):
+    launches, work = np.array([2, 2, 2]), np.array([150.0, 350, 550])
+    sampled = np.array([100.0, 400, 600])
+    cycles = fixed + each * sampled
+    population = Population(launches, work, sampled, cycles, 0 * work, cost=sampled)
+    (choice,) = choose([population], allowed_error=1)
+    wanted = launches @ (fixed + each * work)
+    assert launches @ population.mean_cycles == pytest.approx(wanted, rel=0.02)
+    assert sum(w * cycles[n] for n, w in choice.weights.items()) == pytest.approx(wanted, rel=0.02)
