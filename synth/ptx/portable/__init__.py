@@ -9,21 +9,31 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from synth.ptx.kernel import RegisterPool
-from synth.ptx.portable import copies, narrow, scalar, tensor
+from synth.ptx.portable import (
+    arithmetic,
+    bits,
+    cooperation,
+    copies,
+    memory,
+    narrow,
+    operands,
+    tensor,
+)
 from synth.ptx.portable.replacement import Replacement, Rule, Setting
 from synth.ptx.syntax import Imm, Instruction, Label, instruction
 
 type Target = Literal["stock", "native"]
 """Where a proxy must run: on stock GPGPU-Sim too, or only where all of PTX does."""
 
-_RULES = scalar.RULES | tensor.RULES | copies.RULES
+_RULES = arithmetic.RULES | bits.RULES | memory.RULES
+_RULES |= cooperation.RULES | tensor.RULES | copies.RULES
 
 
 def _rules(at: Instruction) -> list[Rule]:
     own = narrow.RULES.get(at.opcode) if at.is_narrow else None
     return [
-        scalar.special_register,
-        scalar.plain_operands,
+        operands.special_register,
+        operands.plain_operands,
         *filter(None, [own or _RULES.get(at.opcode)]),
     ]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from synth.ptx.portable import scalar
+from synth.ptx.portable import memory
 from synth.ptx.portable.replacement import Replacement, Rule, has, space_suffix
 from synth.ptx.syntax import Imm, Instruction, Reg
 
@@ -52,7 +52,7 @@ def _function(out: Replacement, at: Instruction) -> None:
 def _atomic(out: Replacement, at: Instruction) -> None:
     assert at.address
     if at.access_bytes > 2:
-        scalar.one_word_atomic(out, at)
+        memory.one_word_atomic(out, at)
         return
     # It has no atomic of 16 bits, so this adds to the word that holds them.
     base = at.address.base

@@ -7,6 +7,7 @@ from functools import cached_property
 from synth.ptx.copy_groups import awaited_copies
 from synth.ptx.kernel import RegisterPool
 from synth.ptx.syntax import SINK, Imm, Instruction, Label, Operand, Reg, Scalar, instruction
+from synth.ptx.types import Type
 
 type Rule = Callable[[Replacement, Instruction], None]
 
@@ -111,3 +112,7 @@ def has(at: Instruction, *modifiers: str) -> str | None:
 
 def space_suffix(at: Instruction) -> str:
     return "" if at.space == "generic" else f".{at.space}"
+
+
+def type_name(type_: Type) -> str:
+    return f"{type_.kind}{type_.bits}"
