@@ -20,6 +20,8 @@ STACK = "__call_stack"
 
 _ALIGNMENT = 16
 _SITE_BYTES = 4
+_CALL = "(call)"
+"""A modifier that no PTX can have."""
 
 type _Statements = list[Instruction | Label]
 
@@ -66,7 +68,7 @@ class CallStack:
             declared = isinstance(actual, Sym) and actual.name in self.names.variables
             if not declared or self._places.setdefault(str(actual), place) != place:
                 raise Refusal("each argument of a recursive call must be a .param of its own")
-        return Instruction("bra", ("call", function.name), (Sym(after.name),), where=where)
+        return Instruction("bra", (_CALL, function.name), (Sym(after.name),), where=where)
 
     def _subroutine(self, function: Function) -> Subroutine:
         if function.name not in self._subroutines:
@@ -170,4 +172,4 @@ class CallStack:
 
 
 def _is_call(at: Instruction) -> bool:
-    return at.opcode == "bra" and at.modifiers[:1] == ("call",)
+    return at.opcode == "bra" and at.modifiers[:1] == (_CALL,)

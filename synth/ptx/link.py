@@ -12,6 +12,7 @@ from synth.ptx.call_arguments import lower_call_arguments
 from synth.ptx.call_stack import CallStack, Subroutine
 from synth.ptx.checks import check_instruction
 from synth.ptx.kernel import Kernel, assemble
+from synth.ptx.limits import MAX_INSTRUCTIONS, MAX_NESTING, MAX_PARAM_BYTES
 from synth.ptx.lowering import lowered
 from synth.ptx.module import Module
 from synth.ptx.names import Names, Refusal, Scope
@@ -31,8 +32,6 @@ from synth.ptx.syntax import (
     Variable,
     instruction,
 )
-
-MAX_INSTRUCTIONS = 1_000_000
 
 
 @dataclass
@@ -75,6 +74,8 @@ def link(module: Module, name: str) -> Kernel:
             raise UnsupportedError(f"kernel {name}, {refusal}") from None
     for pc in range(len(kernel.body)):
         check_instruction(kernel, pc)
+    if kernel.param_bytes > MAX_PARAM_BYTES:
+        raise PtxError(f"kernel {name} has over {MAX_PARAM_BYTES:,} bytes of parameters")
     return kernel
 
 
@@ -86,6 +87,7 @@ class _Linker:
         self.stack = CallStack(self.names)
         self.output: list[Instruction | Label] = []
         self.where = ""
+        self.depth = 0
 
     def kernel(self) -> Kernel:
         names, main = self.names, self.output
@@ -120,7 +122,9 @@ class _Linker:
         self.output.append(replace(instruction(mnemonic, *operands, guard=guard), where=self.where))
 
     def block(self, block: Block, outer: Scope, frame: _Frame) -> Scope:
-        scope = outer.new_child()
+        if self.depth == MAX_NESTING:
+            raise Refusal(f"its braces and calls are nested over {MAX_NESTING} deep")
+        scope, self.depth = outer.new_child(), self.depth + 1
         for item in block:
             if isinstance(item, Label):
                 scope[item.name] = Sym(self.names.new_label(item.name).name)
@@ -141,6 +145,7 @@ class _Linker:
                     self.names.declare(item, scope)
                 case list():
                     self.block(item, scope, frame)
+        self.depth -= 1
         return scope
 
     def statement(self, statement: Statement, scope: Scope, frame: _Frame) -> None:

@@ -9,13 +9,14 @@ from synth.ptx.parser import Function, Location, parse_function, parse_variables
 from synth.ptx.special_registers import GRID_STATE, RESERVED_SHARED
 from synth.ptx.syntax import Variable
 
-_COMMENT_OR_STRING = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_COMMENT_OR_STRING = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_FOREIGN = re.compile(r'"[^"\n]*"|([^\0-\x7f])')
 _START = re.compile(r"\S")
 _LINE_DIRECTIVE = re.compile(r"\.(version|target|address_size|file|loc)\b[^\n]*")
-_FILE = re.compile(r'\.file\s+(\d+)\s+"([^"]*)"')
+_FILE = re.compile(r'\.file\s+(\d{1,9})\s+"([^"]*)"')
 _PUNCTUATION = re.compile(r"[{};=]")
 _BRACE = re.compile(r"[{}]")
-_FUNCTION = re.compile(r"\.(entry|func)\s*(?:\([^)]*\))?\s*([\w$]+)")
+_FUNCTION = re.compile(r"\.(entry|func)\s*+(?:\([^()]*\))?\s*+([\w$]+)")
 _DATA = re.compile(r"(\.\w+\s+)*?\.(global|const|shared)\b(?!\s*\.(texref|surfref|samplerref))")
 _FUNCTION_ADDRESSES = 0x0400_0000
 # Memory that a driver provides, by the special registers that point to it.
@@ -35,7 +36,7 @@ class Module:
         self._address_taken: list[str] | None = None
         self._sources: dict[str, tuple[str, int]] = {}
         self._parsed: dict[str, Function] = {}
-        for part, line in _parts(_COMMENT_OR_STRING.sub(_blank_comment, text)):
+        for part, line in _parts(_without_comments(text)):
             self._add(part, line)
         self.variables |= {
             each.name: each for sign, each in _DRIVERS_VARIABLES.items() if sign in text
@@ -76,7 +77,10 @@ class Module:
 
     def function(self, name: str) -> Function:
         if name not in self._parsed:
-            self._parsed[name] = parse_function(*self._sources[name])
+            function = parse_function(*self._sources[name])
+            if function.name != name:
+                raise PtxError(f"PTX line {self.first_line(name)}: {function.name} is not a name")
+            self._parsed[name] = function
         return self._parsed[name]
 
     def function_address(self, name: str) -> int:
@@ -94,7 +98,19 @@ class Module:
         return self._address_taken
 
 
+def _without_comments(text: str) -> str:
+    """What is left is ASCII, as PTX requires, apart from strings."""
+    code = _COMMENT_OR_STRING.sub(_blank_comment, text)
+    if not code.isascii() and (found := next((n for n in _FOREIGN.finditer(code) if n[1]), None)):
+        line = code.count("\n", 0, found.start()) + 1
+        raise PtxError(f"PTX line {line}: the character {found[1]!a} is not ASCII")
+    return code
+
+
 def _blank_comment(match: re.Match[str]) -> str:
+    if match[0].startswith("/*") and not match[0][2:].endswith("*/"):
+        line = match.string.count("\n", 0, match.start()) + 1
+        raise PtxError(f"PTX line {line}: a comment never ends")
     return match[0] if match[0].startswith('"') else "\n" * match[0].count("\n") or " "
 
 

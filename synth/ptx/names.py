@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import string
 from collections import ChainMap
 from dataclasses import dataclass, field, replace
 
@@ -24,7 +25,7 @@ from synth.ptx.syntax import (
     Variable,
 )
 
-_NUMBERED = re.compile(r"(.*?)(\d+)")
+_MOST_DIGITS = 20
 _LINKED_LABEL = re.compile(r"L\d+")
 _BUILT_IN: dict[str, Scalar] = {
     "_": SINK,
@@ -130,12 +131,13 @@ class Names:
         return found
 
     def look_up(self, name: str, scope: Scope) -> Scalar:
-        numbered = _NUMBERED.fullmatch(name)
+        stem = name.rstrip(string.digits)
+        number = int(name[len(stem) :]) if 0 < len(name) - len(stem) < _MOST_DIGITS else None
         for names in scope.maps:
             found = names.get(name)
-            family = names.get(f"{numbered[1]}<>") if numbered and not found else None
-            if numbered and isinstance(family, _Family):
-                found = family if int(numbered[2]) < (family.declared.count or 0) else None
+            family = names.get(f"{stem}<>") if number is not None and not found else None
+            if number is not None and isinstance(family, _Family):
+                found = family if number < (family.declared.count or 0) else None
             if isinstance(found, _Family):
                 if name not in found.members:
                     found.members[name] = self.registers.new(found.declared.bits)

@@ -10,6 +10,7 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from synth.errors import PtxError, UnsupportedError
+from synth.ptx.limits import MAX_ALIGNMENT, MAX_VARIABLE_BYTES, MAX_VECTOR_REGISTERS
 from synth.ptx.syntax import (
     Address,
     Group,
@@ -85,6 +86,8 @@ def parse_number(text: str) -> Imm:
     if prefix not in ("0x", "0b") and not digits.isdigit():
         return Imm(int.from_bytes(struct.pack("<d", float(text)), "little"), 64)
     value = int(digits, 8) if digits.isdigit() and digits[0] == "0" else int(digits, 0)
+    if value >> 64:
+        raise ValueError(f"{text:.40} has over 64 bits")
     return Imm(-value if negative else value)
 
 
@@ -98,7 +101,12 @@ def _declare(space: str, attributes: list[str | int], declarator: list[Any]) -> 
         words = " ".join(f".{each}" for each in attributes)
         raise UnsupportedError(f"the declaration `.{space} {words} {name}` is not supported")
     if space == "reg":
-        return Registers(str(name), STORAGE_BITS[element], count and int(count.strip("<>")), width)
+        count = count and int(count.strip("<>"))
+        if width > 1 and (count or 0) > MAX_VECTOR_REGISTERS:
+            raise ValueError(f"{name} has over {MAX_VECTOR_REGISTERS:,} registers")
+        return Registers(str(name), STORAGE_BITS[element], count, width)
+    if element == "pred":
+        raise ValueError(f"{name} is a predicate, which only a register can be")
     item_bytes = STORAGE_BITS[element] // 8 * width
     initializer = (initializer or "").removeprefix("=").strip()
     implied = initializer.count(",") + 1 if initializer else 0
@@ -106,7 +114,11 @@ def _declare(space: str, attributes: list[str | int], declarator: list[Any]) -> 
     # After `.ptr`, the alignment is that of the memory pointed to.
     own = attributes[: attributes.index("ptr")] if "ptr" in attributes else attributes
     align = next((each for each in own if isinstance(each, int)), item_bytes)
-    return Variable(str(name), space, items * item_bytes, max(align, 1), 0, element, initializer)
+    if items * item_bytes > MAX_VARIABLE_BYTES:
+        raise ValueError(f"{name} has over {MAX_VARIABLE_BYTES >> 30} GiB")
+    if align.bit_count() != 1 or not 0 < align <= MAX_ALIGNMENT:
+        raise ValueError(f"the alignment of {name} is not a power of two up to {MAX_ALIGNMENT:,}")
+    return Variable(str(name), space, items * item_bytes, align, 0, element, initializer)
 
 
 @v_args(inline=True)
