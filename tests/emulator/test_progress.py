@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from synth.emulator import scheduler
-from synth.errors import DeadlockError
+from synth.emulator import scheduler, watchdog
+from synth.errors import DeadlockError, KernelFault
 
 SPIN = "SPIN: {count} ld.volatile.global.u32 r0, [%a]; setp.eq.u32 p0, r0, 0; @p0 bra SPIN;"
 
@@ -34,6 +34,32 @@ def test_a_spin_that_nothing_ends(run, count, grid, block):
 def test_a_loop_with_no_way_out(run):
     with pytest.raises(DeadlockError, match="loops for ever"):
         run("LOOP: add.u32 r0, r0, 1; bar.sync 0; bra LOOP;", block=64)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "ld.global.u32 r0, [%a]; setp.eq.u32 p0, r0, 7; @p0 bra LOOP; bra LOOP;",
+        "and.b32 r0, r0, 6; setp.lt.u32 p0, r0, 9; @p0 bra LOOP;",
+    ],
+    ids=["no way out", "a test that never changes"],
+)
+def test_an_endless_loop_that_keeps_storing(run, loop):
+    with pytest.raises(DeadlockError, match="loops for ever"):
+        run(f"LOOP: red.global.add.u32 [%a], 1; {loop}", words(), grid=3, block=64)
+
+
+def test_a_loop_whose_only_way_out_is_a_trap_reaches_it(run):
+    with pytest.raises(KernelFault, match="trapped"):
+        run("LOOP: add.u32 r0, r0, 1; setp.eq.u32 p0, r0, 300000; @p0 trap; bra LOOP;")
+
+
+def test_the_limit_on_a_warps_instructions_starts_again_with_each_block(run, monkeypatch):
+    monkeypatch.setattr(watchdog, "MAX_WARP_INSTRUCTIONS", 500_000)
+    loop = "mov.u32 r0, 0; LOOP: add.u32 r0, r0, 1; setp.lt.u32 p0, r0, {}; @p0 bra LOOP;"
+    run(loop.format(150_000), grid=4)
+    with pytest.raises(DeadlockError, match="a warp has run over 500,000 instructions"):
+        run(loop.format(400_000))
 
 
 def test_a_grid_barrier_with_more_blocks_than_fit(run):
