@@ -1,14 +1,18 @@
-"""Versioned JSON files, and writing any file whole or not at all."""
+"""Reads the files that users give, within limits, and writes versioned JSON."""
 
 import json
-import os
 from pathlib import Path
+from typing import Any
+lazy import tomllib
 
 from pydantic import BaseModel, ValidationError
 
-from synth.errors import FormatError, OutputError
+from synth.errors import FormatError
+from synth.writing import write_whole as write_whole
 
-MAX_BYTES = 1 << 29
+_MOST_JSON_BYTES = 512 << 20
+_MOST_TYPED_BYTES = 64 << 20
+_MOST_LEVELS = 32
 
 
 def dump_document(model: BaseModel, kind: str, version: int) -> str:
@@ -33,11 +37,7 @@ def load_document[Model: BaseModel](
     path: Path, model: type[Model], kind: str, version: int
 ) -> Model:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise FormatError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a {kind}")
-        fields = json.loads(path.read_bytes())
-    except OSError as error:
-        raise FormatError(f"cannot read the {kind} {path}: {error.strerror}") from None
+        fields = json.loads(read_limited(path, kind, _MOST_JSON_BYTES))
     except (ValueError, RecursionError) as error:
         raise FormatError(f"{path} is damaged, or is not a {kind}: {error}") from None
     if not isinstance(fields, dict) or fields.pop("format", None) != f"kernel-synth {kind}":
@@ -52,19 +52,41 @@ def load_document[Model: BaseModel](
         raise FormatError(f"the {kind} {path} is damaged: {place}: {first['msg']}") from None
 
 
-def write_whole(files: dict[Path, str | bytes]) -> None:
-    """Writes every file beside its place before any replaces an earlier one."""
-    staged = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in files}
+def read_limited(path: Path, kind: str, most_bytes: int = _MOST_TYPED_BYTES) -> bytes:
     try:
-        for path, contents in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if path.is_dir():
-                raise OutputError(f"cannot write {path}: it is a folder")
-            staged[path].write_bytes(contents.encode() if isinstance(contents, str) else contents)
-        for path, temporary in staged.items():
-            temporary.replace(path)
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            # The size of a device or a pipe is given as zero.
+            contents = b"" if size > most_bytes else file.read(most_bytes + 1)
     except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        for temporary in filter(Path.exists, staged.values()):
-            temporary.unlink()
+        raise FormatError(f"cannot read the {kind} {path}: {error.strerror}") from None
+    if max(size, len(contents)) > most_bytes:
+        raise FormatError(f"{path} is over {most_bytes >> 20} MiB, too large for a {kind}")
+    return contents
+
+
+def load_toml(path: Path, kind: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(read_limited(path, kind).decode("utf-8-sig"))
+        _check_values(table, _MOST_LEVELS)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FormatError(f"{path}: line {line}: TOML must be saved as UTF-8") from None
+    except RecursionError:
+        raise FormatError(f"{path}: values are nested over {_MOST_LEVELS} deep") from None
+    except ValueError as error:
+        raise FormatError(f"{path}: not a TOML {kind}: {error}") from None
+    return table
+
+
+def _check_values(value: object, levels: int) -> None:
+    """Refuses here what no reader of the table could take."""
+    if levels < 0:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for each in (*value, *value.values()) if isinstance(value, dict) else value:
+            _check_values(each, levels - 1)
+    elif isinstance(value, int) and value.bit_length() > 64:
+        raise ValueError("an integer has over 64 bits")
+    elif isinstance(value, str) and "\0" in value:
+        raise ValueError("a string has a null character")

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import signal
-import tempfile
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from synth.frontend import Toolkit
 from synth.frontend.binary import read_binary
 from synth.frontend.toolkit import cuobjdump
 from synth.frontend.tools import run_tool
+from synth.leftovers import scratch_folder
 
 type StrPath = str | os.PathLike[str]
 
@@ -102,8 +102,7 @@ class GpgpuSim:
         """
         program = Path(program).absolute()
         self.check(program)
-        with tempfile.TemporaryDirectory(prefix="synth-") as name:
-            scratch = Path(name)
+        with scratch_folder() as scratch:
             whole = Path(log).absolute() if log else scratch / f"{program.name}.log"
             partial = whole.with_name(f"{whole.name}.part")
             command = [str(_shell_safe(program, scratch)), *args]
@@ -126,8 +125,8 @@ class GpgpuSim:
         self, program: Path, config: Path, overrides: Mapping[str, object]
     ) -> Mapping[str, str]:
         """Every option's value, users' own among them, from a run that ends at its first cycle."""
-        with tempfile.TemporaryDirectory(prefix="synth-") as name:
-            scratch, log = Path(name), Path(name, "log")
+        with scratch_folder() as scratch:
+            log = scratch / "log"
             command = [str(_shell_safe(program.absolute(), scratch))]
             folder = make_run_folder(
                 scratch / "mirror", config, {**overrides, "gpgpu_max_cycle": 1}

@@ -1,15 +1,23 @@
 """Reads a log of GPGPU-Sim or Accel-Sim into the figures of each launch."""
 
+import contextlib
 import itertools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from synth.errors import LogError
-from synth.external.log_lines import kernels_headed, log_lines
-from synth.external.log_report import REQUIRED, LoggedLaunch, Report, launch_between, launch_latency
+from synth.external.log_lines import kernels_headed, log_lines, logged_count
+from synth.external.log_report import (
+    REQUIRED,
+    LoggedLaunch,
+    Report,
+    launch_between,
+    launch_latency,
+    option_number,
+)
 
 CPU_SECONDS_LABEL = "kernel-synth: CPU seconds"
 """Starts the line that we add to the log of a run that we made."""
@@ -20,7 +28,7 @@ _LIMITS = {
     "-gpgpu_max_cta": "gpu_tot_issued_cta",
     "-gpgpu_max_completed_cta": "gpu_tot_issued_cta",
 }
-_OPTION = re.compile(r"(-\S+) +(.*?) *# ")
+_OPTION = re.compile(r"(-\S++) ++(.*?)# ")
 _REGISTERS = re.compile(r"Kernel '(\S+)' : regs=(\d+)")
 _VERSION = re.compile(r"GPGPU-Sim Simulator Version (\S+)")
 _ELAPSED = re.compile(r"gpgpu_simulation_time = .*\((\d+) sec\)")
@@ -66,18 +74,26 @@ class Log:
 
 def read_log(path: str | os.PathLike[str], *, allow_early_stop: bool = False) -> Log:
     """Refuses a log that lacks any launch, unless a `-gpgpu_max_*` limit is allowed to end it."""
-    reader = _Reader(Path(path))
-    for line in log_lines(reader.path):
-        reader.take(line)
-    return reader.finish(allow_early_stop)
+    with _reading(Path(path)) as reader:
+        for line in log_lines(reader.path):
+            reader.take(line)
+        return reader.finish(allow_early_stop)
 
 
 def read_option_dump(path: Path) -> Mapping[str, str]:
     """Of any log, however it ends."""
-    reader = _Reader(path)
-    for line in itertools.takewhile(lambda each: kernels_headed(each) is None, log_lines(path)):
-        reader.take(line)
-    return reader.options
+    with _reading(path) as reader:
+        for line in itertools.takewhile(lambda each: kernels_headed(each) is None, log_lines(path)):
+            reader.take(line)
+        return reader.options
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[_Reader]:
+    try:
+        yield _Reader(path)
+    except ValueError as error:
+        raise LogError(f"{path} is damaged: {error}") from None
 
 
 class _Reader:
@@ -105,11 +121,11 @@ class _Reader:
         elif self._report and not self._report.ended:
             self._report.take(line)
             if "gpgpu_simulation_time" in line and (found := _ELAPSED.search(line)):
-                self._elapsed, self._report.ended = int(found[1]), True
-        elif line.startswith(CPU_SECONDS_LABEL) and (found := re.search(r"\d+\.\d+", line)):
+                self._elapsed, self._report.ended = logged_count(found[1]), True
+        elif line.startswith(CPU_SECONDS_LABEL) and (found := re.search(r"\b\d{1,12}\.\d+", line)):
             self._cpu_seconds = float(found[0])
         elif not self._begun and (found := _OPTION.match(line)):
-            self.options.setdefault(found[1], found[2])
+            self.options.setdefault(found[1], found[2].rstrip(" "))
         elif _FATAL.search(line):
             self._fatal = self._fatal or line.strip()
 
@@ -121,13 +137,13 @@ class _Reader:
         elif "break due to reaching the maximum" in line:
             self._stopped = True
         elif found := _REGISTERS.search(line):
-            self._registers[found[1]] = int(found[2])
+            self._registers[found[1]] = logged_count(found[2])
         elif found := _VERSION.search(line):
             if self._begun:
                 raise LogError(f"{self.path} holds more than one run; give each its own log")
             self._version = found[1]
         elif found := _OPTION.match(line):
-            self.options.setdefault(found[1], found[2])
+            self.options.setdefault(found[1], found[2].rstrip(" "))
         elif _FATAL.search(line):
             self._fatal = self._fatal or line.strip()
 
@@ -195,6 +211,7 @@ class _Reader:
         return [
             f"{option} {limit}"
             for option, counter in _LIMITS.items()
-            if (limit := self.options.get(option, "")).isdecimal()
-            and 0 < int(limit) <= self._before.counters.get(counter, 0)
+            if 0
+            < (limit := option_number(self.options, option, 0))
+            <= self._before.counters.get(counter, 0)
         ]

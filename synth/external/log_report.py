@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from synth.external.log_lines import increase
+from synth.external.log_lines import increase, logged_count
 from synth.gpus.machine import SECTOR_BYTES, WARP_SIZE
 
 _COUNTERS = {
@@ -85,17 +85,21 @@ class Report:
 
     def take(self, line: str) -> None:
         if self._in_issue_slots:
-            self.issue_slots |= {name: int(count) for name, count in _ISSUE_SLOTS.findall(line)}
+            self.issue_slots |= _counts(_ISSUE_SLOTS, line)
             self._in_issue_slots = f"W{WARP_SIZE}" not in self.issue_slots
         if "n_cmd=" in line:
-            self.dram.update({name: int(count) for name, count in _DRAM_CHANNEL.findall(line)})
+            self.dram.update(_counts(_DRAM_CHANNEL, line))
         elif "_tot" in line or "gpu_sim_cycle" in line or "bkconflict" in line:
             if found := _COUNTER.search(line):
-                self.counters.setdefault(found[1], int(found[2]))
+                self.counters.setdefault(found[1], logged_count(found[2]))
         elif "Warp Occupancy Distribution" in line:
             self._in_issue_slots = True
-        elif "gpu_occupancy" in line and (found := re.search(r"= *(\d+\.\d+)%", line)):
+        elif "gpu_occupancy" in line and (found := re.search(r"= *(\d{1,3}\.\d+)%", line)):
             self.occupancy = float(found[1]) / 100
+
+
+def _counts(pattern: re.Pattern[str], line: str) -> dict[str, int]:
+    return {name: logged_count(count) for name, count in pattern.findall(line)}
 
 
 def launch_between(before: Report, report: Report, options: Mapping[str, str]) -> LoggedLaunch:
@@ -115,9 +119,9 @@ def launch_between(before: Report, report: Report, options: Mapping[str, str]) -
     lanes = sum(lanes * warps for lanes, warps in warps_by_lanes.items())
     dram = report.dram - before.dram
     command_bytes = (
-        _number(options, "-gpgpu_dram_buswidth", 1)
-        * _number(options, "-gpgpu_dram_burst_length", SECTOR_BYTES)
-        * _number(options, "-gpgpu_n_mem_per_ctrlr", 1)
+        option_number(options, "-gpgpu_dram_buswidth", 1)
+        * option_number(options, "-gpgpu_dram_burst_length", SECTOR_BYTES)
+        * option_number(options, "-gpgpu_n_mem_per_ctrlr", 1)
     )
     per_launch, per_block = launch_latency(options)
     cycles = counts.pop("cycles")
@@ -137,10 +141,10 @@ def launch_between(before: Report, report: Report, options: Mapping[str, str]) -
 
 def launch_latency(options: Mapping[str, str]) -> tuple[int, int]:
     return (
-        _number(options, "-gpgpu_kernel_launch_latency", 0),
-        _number(options, "-gpgpu_TB_launch_latency", 0),
+        option_number(options, "-gpgpu_kernel_launch_latency", 0),
+        option_number(options, "-gpgpu_TB_launch_latency", 0),
     )
 
 
-def _number(options: Mapping[str, str], name: str, default: int) -> int:
-    return int(options[name]) if options.get(name, "").isdecimal() else default
+def option_number(options: Mapping[str, str], name: str, default: int) -> int:
+    return logged_count(options[name]) if options.get(name, "").isdecimal() else default

@@ -2,7 +2,6 @@
 
 import math
 import re
-import tempfile
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from synth.gpus.config import CONFIG_NAME
 from synth.gpus.config.options import Options
 from synth.gpus.granules import LINE_BYTES, SECTOR_BYTES, WARP_SIZE
 from synth.gpus.values import as_text
+from synth.leftovers import scratch_folder
 
 type Settings = dict[str, object]
 type Writer = Callable[[Gpu, Options], Settings]
@@ -80,8 +80,8 @@ def overrides_for(config: Path, wanted: Gpu, keys: Collection[str]) -> dict[str,
 
 def _lost(config: Path, overrides: dict[str, str], wanted: Gpu) -> Iterator[str]:
     """Reads the changed config back, and names the parameters that did not arrive."""
-    with tempfile.TemporaryDirectory(prefix="synth-") as scratch:
-        changed = Path(scratch, CONFIG_NAME)
+    with scratch_folder() as scratch:
+        changed = scratch / CONFIG_NAME
         changed.write_text(config_text(config, overrides))
         arrived = _effective(load_description(changed).gpu)
     for key, value in _effective(wanted).items():

@@ -1,6 +1,7 @@
 """Reads the counters that a statistics file names, in the format of Accel-Sim's get_stats.py."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,13 @@ from typing import NamedTuple
 
 import yaml
 
+from synth.documents import read_limited
 from synth.errors import FormatError
-from synth.external.log_lines import increase, kernels_headed, log_lines
+from synth.external.log_lines import increase, kernels_headed, log_lines, logged_count
 
 _SECTIONS = ("collect_aggregate", "collect_abs", "collect_rates")
+_EMPTY = ("", "~", "null")
+_MOST_BYTES = 1 << 20
 _STREAM = re.compile(r"kernel_stream_id = (\d+)")
 _KEPT_BY_STREAM = re.compile(r"cache_(fail_)?stats_(fail_)?breakdown\[")
 _NOT_A_COUNT = re.compile(r"(?<![a-z])(max|avg|average|(min|mean|rate|ratio)(?![a-z]))", re.I)
@@ -41,10 +45,9 @@ class _Reading(NamedTuple):
 
 def load_statistics(path: Path) -> list[Statistic]:
     try:
-        document = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise FormatError(f"cannot read the statistics file {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
+        # This loader makes nothing but strings, lists and mappings.
+        document = yaml.load(read_limited(path, "statistics file", _MOST_BYTES), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
         raise FormatError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(document, dict) or not any(map(document.get, _SECTIONS)):
         raise FormatError(f"{path} lists nothing under {', '.join(_SECTIONS)}")
@@ -52,17 +55,19 @@ def load_statistics(path: Path) -> list[Statistic]:
     for section, patterns in document.items():
         if section not in _SECTIONS:
             raise FormatError(f"{path}: {section} is not one of {', '.join(_SECTIONS)}")
-        if not isinstance(patterns, list | None):
+        patterns = [] if patterns in _EMPTY else patterns
+        if not isinstance(patterns, list) or not all(isinstance(each, str) for each in patterns):
             raise FormatError(f"{path}: {section} should be a list of regular expressions")
-        for text in patterns or ():
-            statistics[str(text)] = Statistic(_compiled(text, path), section)
+        for text in patterns:
+            statistics[text] = Statistic(_compiled(text, path), section)
     return list(statistics.values())
 
 
-def _compiled(text: object, path: Path) -> re.Pattern[str]:
+def _compiled(text: str, path: Path) -> re.Pattern[str]:
     try:
-        pattern = re.compile(str(text))
-    except re.PatternError as error:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            pattern = re.compile(text)
+    except (re.PatternError, ArithmeticError, RecursionError, ValueError) as error:
         raise FormatError(f"{path}: `{text}` is not a regular expression: {error}") from None
     if not pattern.groups:
         raise FormatError(f"{path}: `{text}` has no group in parentheses to take the value from")
@@ -114,8 +119,8 @@ def _series(statistic: Statistic, readings: list[_Reading | None], streams: list
 
 def _number(text: str) -> float:
     if re.fullmatch(r"[-+]?[0-9]+", text):
-        return int(text)
-    if re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text):
+        return logged_count(text)
+    if re.fullmatch(r"[-+]?([0-9]{1,20}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text):
         return float(text)
     raise ValueError(f"`{text[:40]}` is not a number" if text else "its group captures nothing")
 

@@ -4,12 +4,12 @@ import contextlib
 import os
 import signal
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from synth.errors import ToolError
+from synth.leftovers import KILL_GROUP, if_killed, scratch_folder
 
 type Command = Sequence[str | Path]
 
@@ -19,7 +19,8 @@ def process_group(command: Command, **options: Any) -> Iterator[subprocess.Popen
     """Starts a command, and on leaving kills whatever is left of it and its children."""
     with subprocess.Popen(command, start_new_session=True, **options) as process:
         try:
-            yield process
+            with if_killed(KILL_GROUP, str(process.pid)):
+                yield process
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -31,7 +32,7 @@ def run_tool(command: Command, folder: Path | None = None) -> subprocess.Complet
     try:
         # A compiler that is killed leaves its temporary files, so it gets a folder that we delete.
         with (
-            tempfile.TemporaryDirectory(prefix="synth-") as scratch,
+            scratch_folder() as scratch,
             process_group(
                 command,
                 cwd=folder,
@@ -39,7 +40,7 @@ def run_tool(command: Command, folder: Path | None = None) -> subprocess.Complet
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",
-                env=os.environ | {"LC_ALL": "C", "TMPDIR": scratch},
+                env=os.environ | {"LC_ALL": "C", "TMPDIR": str(scratch)},
             ) as process,
         ):
             stdout, stderr = process.communicate()

@@ -1,13 +1,13 @@
 """Finds a machine by a preset's name or a path, and reads it."""
 
-import tomllib
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from synth.errors import MachineError
+from synth.documents import load_toml
+from synth.errors import FormatError, MachineError
 from synth.gpus.config import config_file, load_config
 from synth.gpus.description import Description
 from synth.gpus.machine import Gpu, flattened
@@ -53,12 +53,10 @@ def names_config(name_or_path: str | Path) -> bool:
 def _load_toml(path: Path, source: str) -> Description:
     """A file gives every parameter, or names a preset as its `base` and gives those that differ."""
     try:
-        table = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise MachineError(f"{source}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
+        table = {"name": path.stem} | load_toml(path, "machine description")
+    except FormatError as error:
         hint = "" if path.suffix == ".toml" else "; the name of a GPGPU-Sim config ends in .config"
-        raise MachineError(f"{source}: not a TOML machine description: {error}{hint}") from None
+        raise MachineError(f"{error}{hint}") from None
 
     base, summary = table.pop("base", None), str(table.pop("summary", ""))
     remarks = {kind: table.pop(kind, {}) for kind in ("sources", "estimates")}

@@ -1,12 +1,12 @@
 """What a proxy's folder says about itself."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from synth.documents import dump_document, load_document
-from synth.profile.schema import Count, Part
+from synth.profile.schema import Count, Part, Positive, Work
 from synth.ptx.portable import Target
 
 VERSION = 1
@@ -23,7 +23,7 @@ class Representative(Part):
     kernel: str
     launch: Count
     """Its place among the original's launches."""
-    stands_for_launches: float
+    stands_for_launches: Work
     original_blocks: Count
     blocks: tuple[Count, ...]
     """In each size that is run, on the manifest's machine."""
@@ -33,8 +33,8 @@ class Representative(Part):
     """Whether sleepers go first, so that they start out of step."""
     spread: bool
     """Whether those are spread over the grid, or are its first."""
-    original_trips: float | None
-    trips: tuple[float, ...]
+    original_trips: Work | None
+    trips: tuple[Work, ...]
     """The mean trips of the longest cut loop, in each size that is run."""
     warm_up_launches: Count
     tables: Count
@@ -52,7 +52,7 @@ class Representative(Part):
 class Check(Part):
     machine: str
     """How it differs from the manifest's."""
-    error: float
+    error: Work
 
 
 class Manifest(Part):
@@ -66,20 +66,20 @@ class Manifest(Part):
     match: Match = "estimate"
     """Which IPC the bound is on: the weighted estimate, or the proxy's own."""
     target: Target = "stock"
-    speedup: float | None = None
+    speedup: Work | None = None
     """The reduction that was asked for."""
-    original_launches: Count
-    original_thread_instructions: Count
+    original_launches: Positive
+    original_thread_instructions: Positive
     proxy_launches: Count
-    proxy_thread_instructions: Count
-    cut_error: float
+    proxy_thread_instructions: Positive
+    cut_error: Work
     """In IPC, against a much larger plan from the same profile, on the built-in simulator."""
-    panel_error: float | None
+    panel_error: Work | None
     """The same for the cut blocks and trips alone, on the changed machine where it is most."""
     panel: tuple[Check, ...] = ()
-    gains: dict[str, float] = Field(default_factory=dict)
+    gains: dict[str, Work] = Field(default_factory=dict)
     """By lever, in turn, what it divides the instructions by. Warm-up's is under one."""
-    representatives: tuple[Representative, ...]
+    representatives: Annotated[tuple[Representative, ...], Field(min_length=1)]
     substitutions: dict[str, dict[str, Count]]
     """By kernel, the instructions that stock GPGPU-Sim lacks, and how many were replaced."""
     opencl_substitutions: dict[str, dict[str, Count]] = Field(default_factory=dict)

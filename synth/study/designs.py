@@ -21,7 +21,7 @@ lazy from synth.external.gpgpusim import GpgpuSim
 lazy from synth.external.run_folder import config_text
 lazy from synth.external.setups import setup_for
 
-_MOST_DESIGNS = 1_000_000
+_MOST_DESIGNS = 100_000
 _PANEL_L2_SCALES = (1 / 8, 1 / 4, 1 / 2, 2)
 _PANEL_DRAM_SCALE = 1 / 4
 

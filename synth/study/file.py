@@ -1,7 +1,7 @@
 """The TOML file that describes a study. `docs/studies.md` explains its keys."""
 
 import difflib
-import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -15,6 +15,7 @@ from pydantic import (
     ValidationError,
 )
 
+from synth.documents import load_toml
 from synth.errors import FormatError
 from synth.gpus.machine import flattened
 from synth.proxy.manifest import Match, Method
@@ -45,15 +46,15 @@ def _dotted(table: object) -> object:
 
 
 def _distinct[T](items: list[T]) -> list[T]:
-    for index, each in enumerate(items):
-        if each in items[:index]:
+    for each, count in Counter(items).items():
+        if count > 1:
             raise ValueError(f"{each!r} is there twice")
     return items
 
 
 type Some[T] = Annotated[list[T], Field(min_length=1), AfterValidator(_distinct)]
 type Name = Annotated[str, AfterValidator(_printable)]
-type Word = Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_word)]
+type Word = Annotated[str, BeforeValidator(_word)]
 type Bound = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_fraction)]
 type Factor = Annotated[float, Field(ge=1)]
 type Changes = Annotated[dict[str, Any], BeforeValidator(_dotted)]
@@ -115,14 +116,10 @@ class StudyFile(_Table):
 
 def load_study(path: Path) -> StudyFile:
     try:
-        return StudyFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise FormatError(f"cannot read the study {path}: {error.strerror}") from None
+        return StudyFile.model_validate(load_toml(path, "study"))
     except ValidationError as error:
         faults = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise FormatError(f"{path}: {'; '.join(map(_described, faults))}") from None
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"{path} is not TOML: {error}") from None
 
 
 def _described(fault: Mapping[str, Any]) -> str:

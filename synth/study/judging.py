@@ -1,10 +1,10 @@
 """Runs an original or a proxy alone on the user's GPGPU-Sim, as each half of a score does."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from synth.errors import SimulatorError
+from synth.leftovers import scratch_folder
 from synth.study.inputs import file_digest
 from synth.workflow.judging import Judge
 from synth.workflow.original import Original
@@ -22,8 +22,8 @@ class OneSidedJudge(Judge):
     def original(
         self, input: Path, args: Sequence[str], flags: Sequence[str], kept_log: Path
     ) -> tuple[Simulated, float | None]:
-        with tempfile.TemporaryDirectory(prefix="synth-") as scratch:
-            program = self._built(input, flags, Path(scratch, "original"))
+        with scratch_folder() as scratch:
+            program = self._built(input, flags, scratch / "original")
             log = self._run("the original", program, args, kept_log)
         return self._simulated(log), log.cpu_seconds
 

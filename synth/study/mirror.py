@@ -2,10 +2,10 @@
 
 import contextlib
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from synth.leftovers import scratch_folder
 from synth.study.inputs import Inputs
 
 _MOST_COPIED_BYTES = 64 << 20
@@ -16,7 +16,7 @@ def inside_mirror(inputs: Inputs) -> Iterator[None]:
     """Data files are copies, since one of them may be an earlier output. The rest are links."""
     copied = [each for each in inputs.data if each.stat().st_size <= _MOST_COPIED_BYTES]
     folders = {inputs.folder, *inputs.folder.parents}.union(*(each.parents for each in copied))
-    with tempfile.TemporaryDirectory(prefix="synth-") as scratch:
+    with scratch_folder() as scratch:
 
         def mirrored(real: Path) -> Path:
             return scratch / real.relative_to(real.anchor)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import os
 import shlex
 from collections import Counter
 from collections.abc import Iterator
@@ -98,7 +99,8 @@ class Plan:
         return GpgpuSim.find(*(each and self._path(each) for each in (table.root, table.cuda)))
 
     def _path(self, written: str) -> Path:
-        return (self._folder / Path(written).expanduser()).resolve()
+        # Unlike pathlib's, this leaves alone a `~name` that is no user's.
+        return (self._folder / os.path.expanduser(written)).resolve()  # noqa: PTH111
 
     def _add(self, task: Task, label: str, table: WorkloadTable) -> str:
         job = Job.of(task, label, table.timeout or self.study.timeout)

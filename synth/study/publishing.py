@@ -2,15 +2,15 @@
 
 import csv
 import io
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from synth.documents import dump_document, write_whole
+from synth.documents import dump_document
 from synth.errors import OutputError
 from synth.study.store import Store
 from synth.workflow.estimate_csv import csv_cell
 from synth.workflow.study_results import Findings, JobReport, Row, Studied
+from synth.writing import write_whole
 lazy from synth.report.study_page import study_files
 
 VERSION = 1
@@ -41,20 +41,19 @@ def publish(result: Studied, folder: Path, copies: Mapping[str, Path]) -> None:
     # What differs from run to run is kept apart, so that equal results are equal files.
     lasting = Findings.model_construct(**vars(result))
     jobs = (each.model_dump() for each in result.jobs)
-    write_whole(
-        {
-            folder / "results.csv": results_csv(result),
-            folder / "results.json": dump_document(lasting, "study", VERSION),
-            folder / "jobs.csv": _csv([*JobReport.model_fields], jobs),
-        }
-    )
-    files = {folder / name: contents for name, contents in study_files(result).items()}
+    files: dict[Path, str | bytes] = {
+        folder / "results.csv": results_csv(result),
+        folder / "results.json": dump_document(lasting, "study", VERSION),
+        folder / "jobs.csv": _csv([*JobReport.model_fields], jobs),
+    }
+    files |= {folder / name: contents for name, contents in study_files(result).items()}
+    write_whole(files)
     for stale in (folder / "figures").glob("*"):
         if stale.suffix in (".svg", ".pdf") and stale not in files:
             stale.unlink()
-    write_whole(files)
     for name, source in copies.items():
-        shutil.copytree(source, folder / name, dirs_exist_ok=True)
+        made = filter(Path.is_file, source.rglob("*"))
+        write_whole({folder / name / each.relative_to(source): each.read_bytes() for each in made})
 
 
 def results_csv(result: Studied) -> str:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from synth.leftovers import scratch_folder
+
 
 class Record(NamedTuple):
     result: dict[str, Any]
@@ -35,24 +37,21 @@ class Store:
         return None if record.has_files and not self.files(key).is_dir() else record
 
     def put(self, key: str, record: Record) -> None:
-        staged = self._staged(key)
-        staged.write_text(json.dumps(record._asdict()))
-        staged.replace(self.folder / f"{key}.json")
+        # A process id would not do, as workers on other hosts write here too.
+        staged = self.folder / f".{key}.{uuid.uuid4().hex}"
+        try:
+            staged.write_text(json.dumps(record._asdict()))
+            staged.replace(self.folder / f"{key}.json")
+        finally:
+            staged.unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def new_files(self, key: str) -> Iterator[Path]:
         """A folder that becomes the job's if the context ends well."""
-        staged = self._staged(key)
-        staged.mkdir()
-        try:
+        with scratch_folder(self.folder) as scratch:
+            (staged := scratch / key).mkdir()
             yield staged
             # A Dask worker may have finished it for a study that was killed. Others may be reading.
             if not self.get(key):
                 shutil.rmtree(self.files(key), ignore_errors=True)
                 staged.rename(self.files(key))
-        finally:
-            shutil.rmtree(staged, ignore_errors=True)
-
-    def _staged(self, key: str) -> Path:
-        # A process id would not do, as workers on other hosts write here too.
-        return self.folder / f".{key}.{uuid.uuid4().hex}"

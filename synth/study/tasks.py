@@ -2,13 +2,13 @@
 
 import functools
 import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import synth
 from synth.gpus import Gpu
+from synth.leftovers import scratch_folder
 from synth.profile.file import load_profile
 from synth.study.inputs import Inputs
 from synth.study.mirror import inside_mirror
@@ -173,13 +173,11 @@ class Building(_Task):
             program.inputs.check_unchanged()
         with (
             store.new_files(key) as folder,
-            tempfile.TemporaryDirectory(prefix="synth-") as scratch,
+            scratch_folder() as scratch,
             inside_mirror(program.inputs),
         ):
             toolkit = Toolkit.find(program.nvcc)
-            shutil.copy(
-                prepare(source, self.machine.gpu, toolkit, flags, Path(scratch)).path, folder
-            )
+            shutil.copy(prepare(source, self.machine.gpu, toolkit, flags, scratch).path, folder)
         return {}
 
 

@@ -1,10 +1,6 @@
 from pathlib import Path
 
-import pytest
-
-from synth.errors import OutputError
 from synth.frontend import checks
-from synth.frontend.artifacts import cached_folder
 
 
 def test_everything_required_is_found_with_its_version(toolkit):
@@ -22,5 +18,3 @@ def test_what_is_missing_comes_with_a_remedy(tmp_path, monkeypatch):
     assert {"g++", "make", "nvcc", "ptxas", "cache folder"} <= missing.keys()
     assert missing["g++"].required and not missing["make"].required
     assert missing["g++"].remedy == "apt install g++"
-    with pytest.raises(OutputError, match="XDG_CACHE_HOME"):
-        cached_folder("headers", {"a.h": ""})

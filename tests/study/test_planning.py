@@ -58,7 +58,7 @@ def labels_by_key(path):
         (GPUS + 'sweep.l2.size = ["1MiB", 1048576]' + WORKLOAD, "there twice"),
         (GPUS + "sweep.-my_option = [1]" + WORKLOAD, "only the evaluator `gpgpusim`"),
         (GPUS + WORKLOAD + "skip = true", "nothing can be skipped"),
-        ("gpus = [", "is not TOML"),
+        ("gpus = [", "not a TOML study"),
     ],
 )
 def test_a_fault_in_the_file_is_named_and_nothing_is_written(folder, text, named):

@@ -3,7 +3,8 @@
 import difflib
 import io
 import math
-import tomllib
+import os
+import tokenize
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,16 +12,19 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from synth.documents import write_whole
+from synth.documents import load_toml
 from synth.emulator.capacity import MAX_LIVE_BYTES
 from synth.errors import FormatError, UsageError
 from synth.frontend.bare.arguments import Array
 from synth.frontend.bare.description import KernelLaunch, LocalMemory
 from synth.frontend.bare.elements import DType, converted, scalar_type
+from synth.writing import write_whole
 
 type _Number = int | float | bool
 
 _NOT_RAW = (".csv", ".tsv", ".txt", ".json", ".npz", ".mat", ".pt")
+# NumPy reads a header as Python's text, and lets that parser's errors through.
+_BAD_HEADER = (ValueError, EOFError, TypeError, SyntaxError, RecursionError, tokenize.TokenError)
 _NUMBERS = "a number, or a list of numbers"
 _WANTED = {
     **{"fill": 'a number, "random" or "range"', "value": _NUMBERS, "values": "a list of numbers"},
@@ -99,14 +103,14 @@ class LaunchFile:
         self._path, self._place = path, ""
         self._saved: dict[Path, Array] = {}
         self._made: dict[int, Array] = {}
+        self._room_bytes = min(MAX_LIVE_BYTES, host_bytes() // 2)
+        """The host holds each buffer twice: as an array, and in the device's memory."""
         try:
-            self.launches = self._read(tomllib.loads(path.read_text("utf-8-sig")))
+            self.launches = self._read(load_toml(path, "launch file"))
         except OSError as error:
             raise FormatError(f"cannot read {error.filename}: {error.strerror}") from None
         except ValidationError as error:
             raise self._error(_reason(error)) from None
-        except UnicodeError:
-            raise self._error("a launch file is TOML, so it must be saved as UTF-8") from None
         except (ValueError, ArithmeticError, UsageError) as error:
             raise self._error(str(error)) from None
 
@@ -186,10 +190,13 @@ class LaunchFile:
 
     def _new_buffer(self, buffer: _Buffer) -> Array:
         if buffer.file is not None:
-            array = _loaded(self._path.parent / buffer.file, buffer.type)
+            path = self._path.parent / buffer.file
+            self._reserve(_size_of(path))
+            array = _loaded(path, buffer.type)
         elif buffer.values is not None:
             array = converted(buffer.values, _element(buffer.type))
         else:
+            self._reserve((buffer.count or 0) * _element(buffer.type).itemsize)
             array = _filled(buffer, len(self._made) + 1 if buffer.seed is None else buffer.seed)
         if buffer.save is not None:
             path = self._path.parent / buffer.save
@@ -197,6 +204,15 @@ class LaunchFile:
                 raise ValueError("`save` names a .npy or .bin file of the buffer's own")
             self._saved[path] = array
         return array
+
+    def _reserve(self, size: int) -> None:
+        if size > self._room_bytes:
+            raise ValueError(f"there is no room for {size:,} bytes, only for {self._room_bytes:,}")
+        self._room_bytes -= size
+
+
+def host_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
 
 
 def _hint(word: str, known: Collection[str]) -> str:
@@ -225,8 +241,6 @@ def _element(name: str | None) -> DType:
 
 def _filled(buffer: _Buffer, seed: int) -> Array:
     element, count = _element(buffer.type), buffer.count or 0
-    if count * element.itemsize > MAX_LIVE_BYTES:
-        raise ValueError(f"the device has no room for {count:,} of {element}")
     if buffer.fill == "range":
         converted(max(count - 1, 0), element)
         return np.arange(count).astype(element)
@@ -246,22 +260,29 @@ def _filled(buffer: _Buffer, seed: int) -> Array:
     return drawn.clip(max=np.nextafter(bound, least))
 
 
-def _loaded(path: Path, type_name: str | None) -> Array:
+def _size_of(path: Path) -> int:
     if path.suffix.lower() in _NOT_RAW:
         raise ValueError(
             f"{path} is neither a .npy file nor raw values; convert it with numpy.save"
         )
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a plain file")
+    return path.stat().st_size
+
+
+def _loaded(path: Path, type_name: str | None) -> Array:
     if path.suffix.lower() != ".npy":
-        data, element = bytearray(path.read_bytes()), _element(type_name)
-        if len(data) % element.itemsize:
-            raise ValueError(f"{path} has {len(data):,} bytes, which no count of {element} has")
-        return np.frombuffer(data, element)
-    with path.open("rb") as file:
-        try:
-            array = np.atleast_1d(np.lib.format.read_array(file))
-        except (ValueError, EOFError) as error:
-            raise ValueError(f"cannot read {path} as a .npy file: {error}") from None
-    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+        size, element = path.stat().st_size, _element(type_name)
+        if size % element.itemsize:
+            raise ValueError(f"{path} has {size:,} bytes, which no count of {element} has")
+        return np.fromfile(path, element, size // element.itemsize)
+    try:
+        # Mapping it checks the header's shape against the file, before any memory is taken.
+        with np.errstate(over="raise"):
+            mapped = np.lib.format.open_memmap(path, "r")
+    except _BAD_HEADER as error:
+        raise ValueError(f"cannot read {path} as a .npy file: {error!s:.200}") from None
+    array = np.array(mapped, mapped.dtype.newbyteorder("="), ndmin=1)
     if type_name and array.dtype != _element(type_name):
         raise ValueError(f"{path} holds {array.dtype}, not {type_name}")
     return array

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from synth.errors import FormatError
 
 # Not anchored at the start, as a simulator's thread may have left a line unfinished.
-_OPENING = re.compile(r"proxy (\S+) stands for (\d+) thread instructions")
+_OPENING = re.compile(r"proxy (\S+) stands for ([1-9]\d{0,19}) thread instructions")
 _LAUNCH = re.compile(
-    r"proxy (\S+) launch (\d+) kernel (\S+) blocks (\d+) weight (-?\d+(?:\.\d+)?(?:e[-+]\d+)?)\r?\n"
+    r"proxy (\S+) launch (\d{1,9}) kernel (\S+) blocks (\d{1,20}) "
+    r"weight (-?\d{1,20}(?:\.\d+)?(?:e[-+]\d\d?)?)\r?\n"
 )
-_SCALE = re.compile(r"proxy \S+ counts of (\d+) scale by (\d+(?:\.\d+)?)\r?\n")
+_SCALE = re.compile(r"proxy \S+ counts of (\d{1,9}) scale by (\d{1,20}(?:\.\d+)?)\r?\n")
 
 
 class ProxyLaunch(NamedTuple):
@@ -37,6 +38,8 @@ def parse_output(text: str) -> ProxyOutput:
     ((proxy_id, thread_instructions),) = openings
     launches: list[ProxyLaunch] = []
     scales = {int(number): float(scale) for number, scale in _SCALE.findall(text)}
+    if len(scales) != len(re.findall(rf"proxy {re.escape(proxy_id)} counts of ", text)):
+        raise FormatError(f"the output of proxy {proxy_id} has a scale that cannot be read")
     for launch_id, number, kernel, blocks, weight in _LAUNCH.findall(text):
         if (launch_id, int(number)) != (proxy_id, len(launches) + 1):
             raise FormatError(f"the output of proxy {proxy_id} lacks launch {len(launches) + 1}")

@@ -1,11 +1,10 @@
 """Asks a toolkit how many registers the kernels of a CUDA source take."""
 
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 from synth.frontend import Toolkit, cc, kernel_registers
 from synth.gpus import Gpu
+from synth.leftovers import scratch_folder
 from synth.ptx.module import Module
 
 type RegisterCounter = Callable[[str], dict[str, int]]
@@ -21,8 +20,8 @@ def register_counter(toolkit: Toolkit, gpu: Gpu) -> RegisterCounter:
 
 
 def compile_to_ptx(source: str, toolkit: Toolkit, gpu: Gpu) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        cuda, ptx = Path(folder, "proxy.cu"), Path(folder, "proxy.ptx")
+    with scratch_folder() as folder:
+        cuda, ptx = folder / "proxy.cu", folder / "proxy.ptx"
         cuda.write_text(source)
         cc(["-ptx", str(cuda), "-o", str(ptx)], toolkit, gpu)
         return ptx.read_text()
