@@ -1,0 +1,1 @@
+"""Generated inputs for every file that synth reads, and random kernels. See docs/limits.md."""
