@@ -55,21 +55,24 @@ class CutSearch:
         self._laboratory, self._gpu = references.laboratory, references.gpu
         self._reference, self._wave = references.of[specimen], specimen.wave(self._gpu)
         self._wanted = self._laboratory.counts(self._reference, self._gpu)
-        saves = self._reference.instructions <= allowance.instructions
+        saves = references.fullest[specimen].instructions <= allowance.instructions
         self._tolerance = _USUALLY if saves else _IN_PLACE_OF_NO_CUT
         self._objections: list[tuple[float, str]] = []
 
     def run(self) -> tuple[Weighted, str]:
         """The cut, and what stands in the way of a cheaper one."""
-        specimen, allowance, reference = self._specimen, self._allowance, self._reference
+        specimen, allowance = self._specimen, self._allowance
+        fullest = self._references.fullest[specimen]
         candidates = self._candidates()
         # The reference's own runs on the panel must not come out of the candidates' budget.
         for gpu in self._references.panel.values():
-            self._references.error(reference, gpu)
+            self._references.error(self._reference, gpu)
         stop = self._laboratory.spent + allowance.effort
-        best, best_price = reference, self._asking_price(reference.cost, reference.instructions)
+        best, best_price = fullest, self._asking_price(fullest.cost, fullest.instructions)
+        if fullest is not self._reference:
+            best_price *= self._miss(self._references.error(fullest, self._gpu))[1]
         for likely_cost, cut in candidates:
-            if likely_cost >= min(best_price, reference.cost):
+            if likely_cost >= min(best_price, fullest.cost):
                 break
             instructions = cuts.nominal_instructions(specimen, cut, self._wave)
             if self._asking_price(likely_cost, instructions) >= best_price:

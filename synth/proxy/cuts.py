@@ -32,9 +32,10 @@ class Cut:
     warmth: Warmth = COLD
     one_sm: bool = False
     stagger: int = 0
+    native: bool = False
 
     def trial(self, waves: int, keep: float) -> Trial:
-        alike = self.warmth, self.one_sm, self.stagger
+        alike = self.warmth, self.one_sm, self.stagger, self.native
         return Trial(waves, self.remainder, self.spread, keep, *alike)
 
     @property

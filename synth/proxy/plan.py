@@ -46,7 +46,7 @@ class Part:
     def lengthened(self, references: References, length: int) -> Part:
         specimen = self.weighted.specimen
         longer = references.attempt(specimen, cuts.lengthened(specimen, self.weighted.cut, length))
-        return replace(self, weighted=longer or references.of[specimen])
+        return replace(self, weighted=longer or references.fullest[specimen])
 
 
 @dataclass(frozen=True)

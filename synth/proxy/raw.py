@@ -51,7 +51,7 @@ def _smallest(references: References, specimen: Specimen, bound: float) -> Weigh
     misses: dict[Weighted, float] = {}
     for cut in singles:
         instructions = cuts.nominal_instructions(specimen, cut, wave)
-        if misses and instructions > 1.5 * references.of[specimen].instructions:
+        if misses and instructions > 1.5 * references.fullest[specimen].instructions:
             break
         if weighted := references.attempt(specimen, cut):
             ipc = _cycles_and_ipc(references, weighted)[1]

@@ -1,6 +1,7 @@
 """For each stratum, the largest plan that a budget allows. The search has no original to go by."""
 
 import contextlib
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,13 +34,15 @@ class References:
         self.specimens = [each for kernel in specimens for each in kernel]
         self.layout = self.specimens[0].workshop.layout
         budget = _even_cap([s.call.thread_instructions * s.effort for s in self.specimens])
-        self.of = {each: self._reference(each, budget / each.effort) for each in self.specimens}
+        self.fullest = {s: self._fullest(s, budget / s.effort) for s in self.specimens}
+        """What a proxy runs where no cut will do."""
+        self.of = {each: self._with_real_opcodes(self.fullest[each]) for each in self.specimens}
         self.cycles = {each: laboratory.cycles(self.of[each], self.gpu) for each in self.specimens}
         self.populations = [self._population(each) for each in specimens]
         self.total_cycles = sum(float(p.launches @ p.mean_cycles) for p in self.populations)
         self.total_instructions = sum(each.stratum.thread_instructions for each in self.specimens)
 
-    def _reference(self, specimen: Specimen, budget: float) -> Weighted:
+    def _fullest(self, specimen: Specimen, budget: float) -> Weighted:
         settle_draws(specimen, self.laboratory)
         while True:
             cut = cuts.reference(specimen, specimen.wave(self.gpu), budget)
@@ -51,6 +54,12 @@ class References:
             else:
                 assert weighted
                 return weighted
+
+    def _with_real_opcodes(self, fullest: Weighted) -> Weighted:
+        """So that what substitutes change counts as error, as it does against the original."""
+        specimen, cut = fullest.specimen, replace(fullest.cut, native=True)
+        own, real = (specimen.variant(each.trials[0]) for each in (fullest.cut, cut))
+        return fullest if real is own else self.attempt(specimen, cut) or fullest
 
     def _population(self, specimens: list[Specimen]) -> Population:
         counts = [self.laboratory.counts(self.of[each], self.gpu) for each in specimens]
@@ -66,7 +75,7 @@ class References:
             warps * shares,
             cycles,
             np.array([each.l2_misses for each in counts]) / accesses * (launches @ cycles),
-            np.array([_likely_cost(self.of[each]) for each in specimens]),
+            np.array([_likely_cost(self.fullest[each]) for each in specimens]),
         )
 
     def attempt(self, specimen: Specimen, cut: Cut) -> Weighted | None:

@@ -43,8 +43,8 @@ class Population:
             if (others := np.flatnonzero(np.abs(sizes - sizes[own]) > _DISTINCT)).size:
                 other = others[np.abs(sizes[others] - np.log(self.work[own])).argmin()]
                 growth[own] = (times[other] - times[own]) / (sizes[other] - sizes[own])
-        excess: Array = growth.clip(0, 1) * (self.work / self.sampled_work - 1)
-        return self.cycles + self.cycles * excess
+        scaled: Array = self.cycles * (1 + growth.clip(0, 1) * (self.work / self.sampled_work - 1))
+        return scaled
 
     @cached_property
     def is_typical(self) -> Array:

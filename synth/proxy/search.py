@@ -97,6 +97,6 @@ def loops_only(references: References, max_error: float, trip_factor: float | No
 def _with_fewer_trips(references: References, specimen: Specimen, factor: float) -> Part:
     trips = specimen.trips
     keep = max(trips / factor - 1.01, 0) / (trips - 1) if trips > 1 and factor > 1 else 1.0
-    weighted = references.attempt(specimen, Cut(keeps=(keep,))) or references.of[specimen]
+    weighted = references.attempt(specimen, Cut(keeps=(keep,))) or references.fullest[specimen]
     launches = specimen.stratum.thread_instructions / specimen.call.thread_instructions
     return Part(weighted, launches, specimen.stratum.launches)

@@ -51,6 +51,8 @@ class Trial:
     one_sm: bool = False
     stagger: int = 0
     """The cycles over which the first blocks' starts are spread, if they keep all trips."""
+    native: bool = False
+    """Keeps the real opcodes, whatever the target. Only a reference does."""
 
 
 class Workshop:
@@ -68,10 +70,13 @@ class Workshop:
         self._variants: dict[tuple[int, str], Variant] = {}
         self._plain: dict[int, Variant] = {}
 
-    def variant(self, call: Call, stratum: Stratum | None, changes: Changes) -> Variant:
+    def variant(
+        self, call: Call, stratum: Stratum | None, changes: Changes, native: bool = False
+    ) -> Variant:
         """Rewritings that come out the same are one kernel."""
         anatomy = self.anatomies[call.kernel]
-        made = rewrite(anatomy, call, stratum, changes, self._target, self.gpu.units)
+        target = "native" if native else self._target
+        made = rewrite(anatomy, call, stratum, changes, target, self.gpu.units)
         text = made.kernel.as_module() + repr(made.knobs)
         return self._variants.setdefault((call.kernel, text), made)
 
@@ -122,7 +127,7 @@ class Specimen:
         self.lanes_ratio = 1.0
         """How much fuller its warps are on drawn tables, since time follows warps' instructions.
         It stays 1 where the kernel gains instructions, whose cost is not known."""
-        self._variants: dict[Changes, Variant] = {}
+        self._variants: dict[tuple[Changes, bool], Variant] = {}
         self.has_own_data = any(each.contents for each in self.sample.tables)
         # The program's own data ends its loops, and a cap would slow them.
         capped = frozenset() if self.has_own_data else self.anatomy.unbounded_loops
@@ -155,9 +160,9 @@ class Specimen:
         changes = replace(self.draws, cut_loops=cut, sampled=trial.waves > 0)
         changes = replace(changes, spread=trial.spread, one_sm=trial.one_sm)
         changes = replace(changes, staggered=trial.stagger > 0)
-        if changes not in self._variants:
-            self._variants[changes] = self.workshop.variant(self.call, self.stratum, changes)
-        return self._variants[changes]
+        if (key := (changes, trial.native)) not in self._variants:
+            self._variants[key] = self.workshop.variant(self.call, self.stratum, *key)
+        return self._variants[key]
 
     @cached_property
     def uploads(self) -> list[Upload]:

@@ -79,3 +79,10 @@ def test_a_machine_too_small_for_a_block_is_named():
     greedy = profile.model_copy(update={"kernels": (kernel.model_copy(update={"registers": 255}),)})
     with pytest.raises(LaunchError, match="kernel k does not fit an SM of rtx2060"):
         plan_proxy(greedy, GPU, Settings())
+
+
+def test_what_a_substitute_changes_counts_as_an_error_of_the_cut():
+    chain = "match.any.sync.b32 r0, r0, -1;" * 200
+    profile = profile_of(f"mov.u32 r0, 1; {chain} st.global.u32 [%a], r0; ret;", zeros(1))
+    stock, native = (plan_proxy(profile, GPU, Settings(target=t))[0] for t in ("stock", "native"))
+    assert native.cut_error < 0.01 < 0.2 < stock.cut_error
