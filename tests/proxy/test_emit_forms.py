@@ -9,6 +9,7 @@ from synth.proxy.script import Place, Script, Upload
 from synth.ptx.kernel import RegisterPool, assemble
 from synth.ptx.opcodes import OPCODES, VIDEO_OPCODES
 from synth.ptx.portable import guard_divisor, is_exact, substitute, substitutes
+from synth.ptx.portable.replacement import Speeds
 from synth.ptx.syntax import Label, Reg, instruction
 from tests.proxy import test_emit_scripts as scripts
 
@@ -207,7 +208,9 @@ def test_a_substitute_keeps_the_guard_the_results_and_the_dependences():
 
 def substituted(text, doubles=1):
     kernel = scripts.kernel("forms", f"{_OPENING}{text} ret; }}")
-    parts = substitutes(kernel.statements(), RegisterPool(kernel.registers), "stock", doubles).parts
+    parts = substitutes(
+        kernel.statements(), RegisterPool(kernel.registers), "stock", Speeds(doubles)
+    ).parts
     return [at for each in parts for at in each or ()]
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from synth.emulator.memory import HEAP_START
 from synth.errors import LaunchError
+from synth.gpus import load_gpu
 from synth.proxy.layout import Layout
 from synth.proxy.synthesis import Settings, plan_proxy
 from tests.profile.profiling import GPU, Run, profile_of, zeros
@@ -86,3 +87,10 @@ def test_what_a_substitute_changes_counts_as_an_error_of_the_cut():
     profile = profile_of(f"mov.u32 r0, 1; {chain} st.global.u32 [%a], r0; ret;", zeros(1))
     stock, native = (plan_proxy(profile, GPU, Settings(target=t))[0] for t in ("stock", "native"))
     assert native.cut_error < 0.01 < 0.2 < stock.cut_error
+
+
+@pytest.mark.parametrize("gpu", ["rtx2060", "a100"])
+def test_a_chain_of_shuffles_takes_about_as_long_with_substitutes(gpu):
+    chain = "shfl.sync.bfly.b32 r0, r0, 1, 31, -1;" * 200
+    profile = profile_of(f"mov.u32 r0, 1; {chain} st.global.u32 [%a], r0; ret;", zeros(1))
+    assert plan_proxy(profile, load_gpu(gpu), Settings())[0].cut_error < 0.06

@@ -9,6 +9,7 @@ from synth.gpus.machine import Units
 from synth.ptx.flow import EXIT, Flow, Loop
 from synth.ptx.kernel import Kernel, RegisterPool, assemble
 from synth.ptx.portable import Target, substitutes
+from synth.ptx.portable.replacement import Speeds
 from synth.ptx.syntax import (
     Address,
     Instruction,
@@ -49,6 +50,13 @@ class _Stop(NamedTuple):
     enters_loop: bool = False
 
 
+def _speeds(units: Units) -> Speeds:
+    return Speeds(
+        units.tensor.interval / units.fp64.mad.interval,
+        *(each.latency for each in (units.shuffle, units.integer.mad, units.integer.div)),
+    )
+
+
 class Editor:
     def __init__(self, flow: Flow) -> None:
         self.flow, self.kernel = flow, flow.kernel
@@ -86,7 +94,7 @@ class Editor:
     ) -> tuple[Kernel, list[int], Counter[str]]:
         """The kernel; each instruction's original pc; and the opcodes that were substituted.
 
-        Tensor products are substituted to suit the units. Without them, they suit an RTX 2060.
+        Substitutes suit the units. Without them, they suit an RTX 2060.
         """
         routed = self._route_edges()
         listing: list[tuple[Instruction | Label, int]] = [(each, ADDED) for each in self.prologue]
@@ -101,9 +109,10 @@ class Editor:
             listing.append((self.body[pc], pc))
             listing += [(each, ADDED) for each in routed.get(pc + 1, ())]
 
-        doubles = units.tensor.interval / units.fp64.mad.interval if units else 1
         listed = [each for each, _ in listing]
-        opening, replacements = substitutes(listed, self.registers, target, doubles)
+        opening, replacements = substitutes(
+            listed, self.registers, target, units and _speeds(units)
+        )
         statements: list[Instruction | Label] = [*opening]
         origins = [ADDED] * len(opening)
         substituted: Counter[str] = Counter()

@@ -19,7 +19,7 @@ from synth.ptx.portable import (
     operands,
     tensor,
 )
-from synth.ptx.portable.replacement import Replacement, Rule, Setting
+from synth.ptx.portable.replacement import Replacement, Rule, Setting, Speeds
 from synth.ptx.syntax import Imm, Instruction, Label, instruction
 
 type Target = Literal["stock", "native"]
@@ -54,11 +54,10 @@ def substitutes(
     statements: Sequence[Instruction | Label],
     registers: RegisterPool,
     target: Target = "stock",
-    doubles_per_product: float = 1,
+    speeds: Speeds | None = None,
 ) -> Substitutes:
-    """The last is how many FP64 multiply-adds take as long to issue as a 16x16x16 product."""
     rules = _rules if target == "stock" else _native_rules
-    setting = Setting(statements, registers, rules, doubles_per_product)
+    setting = Setting(statements, registers, rules, speeds or Speeds())
     made = (
         None if isinstance(at, Label) else Replacement(setting, place).instructions
         for place, at in enumerate(statements)

@@ -5,16 +5,27 @@ from dataclasses import replace
 from synth.ptx.portable.replacement import Replacement, Rule, has, without
 from synth.ptx.syntax import Instruction, Reg
 
+_BETWEEN_CYCLES = 5
+"""What GPGPU-Sim adds to a latency, between an instruction and one that needs its result."""
+
 
 def _shuffle(out: Replacement, at: Instruction) -> None:
-    """Each lane keeps its own value, in the slowest of the integer unit's pipelined classes."""
-    out.approximate("mad.lo.u32", at.destinations[0], at.sources[1], 0, at.sources[0])
+    """Each lane keeps its own value, through whatever comes nearest to a shuffle's latency."""
+    speeds, result, (value, lane, *_) = out.setting.speeds, at.destinations[0], at.sources
+    division = speeds.division_latency
+    latencies = speeds.mad_latency, division, speeds.mad_latency + _BETWEEN_CYCLES + division
+    nearest = min(latencies, key=lambda each: abs(each - speeds.shuffle_latency))
+    if nearest == speeds.mad_latency:
+        out.approximate("mad.lo.u32", result, lane, 0, value)
+    else:
+        value = value if nearest == division else out.temporary(32, "mad.lo.u32", lane, 0, value)
+        out.approximate("div.u32", result, value, 1)
     for in_range in at.destinations[1:]:
         out.emit("mov.pred", in_range, 1)
 
 
 def _among_lanes(out: Replacement, at: Instruction) -> None:
-    """In the same class as a shuffle's replacement."""
+    """In the slowest of the integer unit's pipelined classes."""
     out.stand_in(at, "mad.lo.u{}")
 
 

@@ -12,6 +12,17 @@ from synth.ptx.types import Type
 type Rule = Callable[[Replacement, Instruction], None]
 
 
+@dataclass(frozen=True)
+class Speeds:
+    """What substitutes must know of a machine, to take as long. The defaults are an RTX 2060's."""
+
+    doubles_per_product: float = 1
+    """How many FP64 multiply-adds take as long to issue as a 16x16x16 product."""
+    shuffle_latency: int = 32
+    mad_latency: int = 4
+    division_latency: int = 21
+
+
 @dataclass
 class Setting:
     """What the replacements in one kernel share."""
@@ -19,7 +30,7 @@ class Setting:
     statements: Sequence[Instruction | Label]
     registers: RegisterPool
     rules: Callable[[Instruction], list[Rule]]
-    doubles_per_product: float = 1
+    speeds: Speeds = field(default_factory=Speeds)
     doubles_owed: float = 0
     sums: dict[Scalar, Reg] = field(default_factory=dict)
     """By the first register of a tensor product's result, the double that stands for it."""

@@ -20,7 +20,7 @@ def _product(out: Replacement, at: Instruction) -> None:
     setting.sums[d[0]] = total
     factors = Group((out.resized(a[-1], 32), out.resized(b[-1], 32)))
     both = out.temporary(64, "mov.b64", factors)
-    setting.doubles_owed += fragments.tensor_work(at.modifiers) * setting.doubles_per_product
+    setting.doubles_owed += fragments.tensor_work(at.modifiers) * setting.speeds.doubles_per_product
     count = int(setting.doubles_owed + 0.5)
     setting.doubles_owed -= count
     for _ in range(count - 1):
