@@ -4,7 +4,7 @@ typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
-#define KERNEL extern "C" __global__ void
+#define KERNEL __global__ void
 #define GLOBAL
 #define SHARED __shared__
 #define HELPER static __device__ __noinline__

@@ -20,6 +20,7 @@ from synth.frontend import Toolkit
 from synth.profile.file import load_profile
 from synth.proxy.emit import parse_output
 from synth.proxy.synthesis import Settings
+from synth.workflow.results import Profiled
 from synth.workflow.running import Invocation, run_program
 
 _DIALECTS = Path(__file__).with_name("dialects.h").read_text()
@@ -45,12 +46,12 @@ class Cases(Fuzzer):
             profiled = synth.profile_program(ours, self.folder / "p.json", gpu=GPU, flags=flags)
             wrong = [a.kernel for a, b in zip(ours, theirs, strict=True) if not _agree(a, b)]
             assert not wrong, f"the values of {wrong} in {path.name} are not PoCL's"
-            self._check_proxy(random, profiled.path, names)
+            self._check_proxy(random, profiled)
         except synth.SynthError as error:
             raise AssertionError(f"a valid kernel is refused: {error}") from error
 
-    def _check_proxy(self, random: Random, path: Path, names: list[str]) -> None:
-        trip_factor = random.choice((None, 3))
+    def _check_proxy(self, random: Random, profiled: Profiled) -> None:
+        path, trip_factor = profiled.path, random.choice((None, 3))
         # Steering a proxy's registers takes several more builds, so only some seeds do that.
         if random.random() < 0.15:
             synth.synthesize(path, self.folder / "mini", gpu=GPU, trip_factor=trip_factor)
@@ -64,7 +65,8 @@ class Cases(Fuzzer):
                 log.seek(0)
             printed = log.read()
         assert printed.endswith("PASSED\n")
-        assert {each.kernel for each in parse_output(printed).launches} >= set(names)
+        launched = {each.kernel for each in parse_output(printed).launches}
+        assert launched >= {each.name for each in profiled.profile.kernels}
 
 
 def _launch(random: Random, source: Path, name: str) -> synth.KernelLaunch:
