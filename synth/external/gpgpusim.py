@@ -108,7 +108,7 @@ class GpgpuSim:
             command = [str(_shell_safe(program, scratch)), *args]
             folder = make_run_folder(scratch / "mirror", Path(config), overrides or {})
             status, seconds = run_logged(
-                command, folder, self._environment(scratch), partial, progress
+                command, folder, self.environment(scratch), partial, progress
             )
             try:
                 read = read_log(partial, allow_early_stop=allow_early_stop)
@@ -131,7 +131,7 @@ class GpgpuSim:
             folder = make_run_folder(
                 scratch / "mirror", config, {**overrides, "gpgpu_max_cycle": 1}
             )
-            status, _ = run_logged(command, folder, self._environment(scratch), log)
+            status, _ = run_logged(command, folder, self.environment(scratch), log)
             if not (options := read_option_dump(log)):
                 raise SimulatorError(_failure(program, status, "it printed no options", log))
             return options
@@ -154,7 +154,7 @@ class GpgpuSim:
                 f"programs of CUDA {self.toolkit.major}; {rebuild}"
             )
 
-    def _environment(self, scratch: Path) -> dict[str, str]:
+    def environment(self, scratch: Path) -> dict[str, str]:
         """What its setup script would set. That script finds only a build by the current gcc."""
         links = scratch / "lib"
         links.mkdir()

@@ -28,7 +28,7 @@ _LIMITS = {
     "-gpgpu_max_cta": "gpu_tot_issued_cta",
     "-gpgpu_max_completed_cta": "gpu_tot_issued_cta",
 }
-_OPTION = re.compile(r"(-\S++) ++(.*?)# ")
+_OPTION = re.compile(r"(-\S++)[ \t]++(.*?)# ")
 _REGISTERS = re.compile(r"Kernel '(\S+)' : regs=(\d+)")
 _VERSION = re.compile(r"GPGPU-Sim Simulator Version (\S+)")
 _ELAPSED = re.compile(r"gpgpu_simulation_time = .*\((\d+) sec\)")
@@ -125,7 +125,7 @@ class _Reader:
         elif line.startswith(CPU_SECONDS_LABEL) and (found := re.search(r"\b\d{1,12}\.\d+", line)):
             self._cpu_seconds = float(found[0])
         elif not self._begun and (found := _OPTION.match(line)):
-            self.options.setdefault(found[1], found[2].rstrip(" "))
+            self.options.setdefault(found[1], found[2].rstrip())
         elif _FATAL.search(line):
             self._fatal = self._fatal or line.strip()
 
@@ -143,7 +143,7 @@ class _Reader:
                 raise LogError(f"{self.path} holds more than one run; give each its own log")
             self._version = found[1]
         elif found := _OPTION.match(line):
-            self.options.setdefault(found[1], found[2].rstrip(" "))
+            self.options.setdefault(found[1], found[2].rstrip())
         elif _FATAL.search(line):
             self._fatal = self._fatal or line.strip()
 

@@ -45,8 +45,9 @@ class _Reading(NamedTuple):
 
 def load_statistics(path: Path) -> list[Statistic]:
     try:
+        text = read_limited(path, "statistics file", _MOST_BYTES).decode("utf-8-sig", "replace")
         # This loader makes nothing but strings, lists and mappings.
-        document = yaml.load(read_limited(path, "statistics file", _MOST_BYTES), yaml.BaseLoader)
+        document = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise FormatError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(document, dict) or not any(map(document.get, _SECTIONS)):

@@ -17,9 +17,9 @@ _MAX_CACHE_LINES = 2**16 - 1
 _MAX_L2_SLICES = 256
 
 
-def _not_boolean(value: object) -> object:
-    """A choice of numbers would take `true` for 1."""
-    return str(value).lower() if isinstance(value, bool) else value
+def _as_word(value: object) -> object:
+    """A word may be in either case. A choice of numbers would take `true` for 1."""
+    return str(value).lower() if isinstance(value, bool | str) else value
 
 
 type Count = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
@@ -31,9 +31,9 @@ type Megahertz = Annotated[
     float, Field(strict=True, ge=10, le=100_000), BeforeValidator(in_megahertz)
 ]
 type Size = Annotated[Amount, BeforeValidator(in_bytes)]
-type Choice[T] = Annotated[T, BeforeValidator(_not_boolean)]
-type Hashing = Literal["linear", "xor", "ipoly"]
-type Replacement = Literal["lru", "fifo"]
+type Choice[T] = Annotated[T, BeforeValidator(_as_word)]
+type Hashing = Choice[Literal["linear", "xor", "ipoly"]]
+type Replacement = Choice[Literal["lru", "fifo"]]
 
 
 class _Part(BaseModel):
@@ -51,7 +51,7 @@ class Sm(_Part):
     shared_bytes_per_block: Size
     shared_latency: Cycles
     sub_cores: Annotated[int, Field(strict=True, ge=1, le=8)]
-    scheduler: Literal["lrr", "gto"]
+    scheduler: Choice[Literal["lrr", "gto"]]
 
 
 class Operation(_Part):
@@ -88,7 +88,7 @@ class L1(_Part):
     miss_queue: Annotated[int, Field(strict=True, ge=2, le=4096)]
     dirty_percent: Annotated[int, Field(strict=True, ge=0, le=100)]
     replacement: Replacement = "lru"
-    global_writes: Literal["allocate", "no_allocate", "evict"] = "allocate"
+    global_writes: Choice[Literal["allocate", "no_allocate", "evict"]] = "allocate"
     caches_global: bool = True
 
 
@@ -143,8 +143,8 @@ class Dram(_Part):
     ]
     address_map: Annotated[str, Field(pattern=r"^[RBCS.]+$", max_length=44)]
     bank_index: Hashing = "linear"
-    bank_group_bits: Literal["low", "high"] = "low"
-    scheduler: Literal["frfcfs", "fifo"] = "frfcfs"
+    bank_group_bits: Choice[Literal["low", "high"]] = "low"
+    scheduler: Choice[Literal["frfcfs", "fifo"]] = "frfcfs"
     timing: DramTiming
 
     @property

@@ -14,6 +14,7 @@ _FOREIGN = re.compile(r'"[^"\n]*"|([^\0-\x7f])')
 _START = re.compile(r"\S")
 _LINE_DIRECTIVE = re.compile(r"\.(version|target|address_size|file|loc)\b[^\n]*")
 _FILE = re.compile(r'\.file\s+(\d{1,9})\s+"([^"]*)"')
+_OCTAL = re.compile(rb"\\([23][0-7]{2})")
 _PUNCTUATION = re.compile(r"[{};=]")
 _BRACE = re.compile(r"[{}]")
 _FUNCTION = re.compile(r"\.(entry|func)\s*+(?:\([^()]*\))?\s*+([\w$]+)")
@@ -44,7 +45,7 @@ class Module:
 
     def _add(self, part: str, line: int) -> None:
         if file := _FILE.match(part):
-            self.files[int(file[1])] = PurePosixPath(file[2]).name
+            self.files[int(file[1])] = PurePosixPath(_unescaped(file[2])).name
             if "/include/" in file[2]:
                 self._headers.add(int(file[1]))
         elif part.split()[:2] == [".address_size", "32"]:
@@ -96,6 +97,12 @@ class Module:
             words = set(re.findall(r"[\w$]+", " ".join(texts))).difference(self.kernel_names)
             self._address_taken = [name for name in self._sources if name in words]
         return self._address_taken
+
+
+def _unescaped(string: str) -> str:
+    """Compilers write each byte that is not ASCII in octal."""
+    escaped = string.encode(errors="replace")
+    return _OCTAL.sub(lambda each: bytes([int(each[1], 8)]), escaped).decode(errors="replace")
 
 
 def _without_comments(text: str) -> str:

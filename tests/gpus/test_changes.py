@@ -77,3 +77,9 @@ def test_the_name_lists_only_what_differs():
 def test_printed_values_can_be_set(name):
     gpu = load_gpu(name)
     assert changed(*(f"{k}={as_text(k, v)}" for k, v in gpu.parameters().items())) == gpu
+
+
+def test_words_and_units_are_taken_in_either_case():
+    settings = parse_settings(["sm.scheduler=GTO", "l2.size=2 mib", "sm.clock_mhz=1.5ghz"])
+    gpu = load_gpu("rtx2060").changed(settings)
+    assert (gpu.sm.scheduler, gpu.l2.size, gpu.sm.clock_mhz) == ("gto", 2 << 20, 1500)

@@ -36,8 +36,10 @@ def test_deep_nesting_within_the_limit_links(linked):
     assert len(linked("call f98;", chain_of_calls(99)).body) > 99
 
 
-def test_comments_and_strings_may_have_accents(linked):
-    assert linked("// é\n /* ü */ .loc 1 7 0\n ret;", '.file 1 "é.cu"\n').body[0].where == "é.cu:7"
+@pytest.mark.parametrize("name", ["é.cu", r"\303\251.cu"])
+def test_comments_and_file_names_may_have_accents(linked, name):
+    kernel = linked("// é\n /* ü */ .loc 1 7 0\n ret;", f'.file 1 "{name}"\n')
+    assert kernel.body[0].where == "é.cu:7"
 
 
 @pytest.mark.parametrize(
