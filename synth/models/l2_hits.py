@@ -10,6 +10,7 @@ from synth.jit import Array
 from synth.models.accesses import REUSE_LIMITS, Accesses
 from synth.models.neighbours import Neighbours
 from synth.models.remembering import remembered
+from synth.profile.history import in_buffers
 from synth.profile.schema import Range, Stratum
 
 _PROGRESS = (np.arange(32) + 0.5) / 32
@@ -56,15 +57,15 @@ def inheritance_of(stratum: Stratum, accesses: Accesses, gpu: Gpu) -> Inheritanc
 
 @remembered
 def _with_copies(stratum: Stratum, accesses: Accesses) -> Inheritance:
-    return Inheritance(stratum.samples[0].inherited, accesses)
+    return Inheritance(in_buffers(stratum.samples[0].inherited), accesses)
 
 
 @remembered
 def _without_copies(stratum: Stratum, accesses: Accesses) -> Inheritance:
     """A copy is one range that is not written, and none came after the launch's predecessors."""
     sample = stratum.samples[0]
-    older = len(sample.inherited) - len(sample.predecessors)
-    events = enumerate(sample.inherited)
+    inherited = in_buffers(sample.inherited)
+    older, events = len(inherited) - len(sample.predecessors), enumerate(inherited)
     launches = [
         each for n, each in events if n >= older or any(e.written for e in each) or each[1:]
     ]

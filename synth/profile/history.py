@@ -1,14 +1,22 @@
 """What earlier launches and copies leave behind for a launch to find in a cache."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from synth.profile.schema import Range
 
 _MAX_EVENTS = 32
 _MAX_PREDECESSORS = 8
 _MAX_JOINED_SPANS = 6
 _SURELY_CACHED = 1 << 20
 """A line stays in any L2 while so many other bytes are touched."""
+
+ELSEWHERE = 1 << 39
+"""Past every buffer. Ranges from here stand for as many bytes, touched here and there."""
+
+_MOST_SCATTERED = 1 << 26
+_WORTH_AN_EVENT = 1 << 18
 
 
 class Span(NamedTuple):
@@ -42,10 +50,36 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return result
 
 
+def in_buffers(events: Sequence[Sequence[Range]]) -> list[tuple[Range, ...]]:
+    real = (tuple(each for each in event if each.low < ELSEWHERE) for event in events)
+    return [event for event in real if event]
+
+
+class _Scatter:
+    """Sparse reads, or sparse writes. Their lines are unknown, but they displace others."""
+
+    def __init__(self, written: bool) -> None:
+        self._written, self._start = written, ELSEWHERE + written * 2 * _MOST_SCATTERED
+        self._cursor = self._reach = self.pending = 0
+
+    def add(self, spans: list[Span]) -> None:
+        own = [each for each in spans if each.written == self._written]
+        self.pending += sum(each.traffic for each in own)
+        self._reach = min(max(self._reach, sum(each.size for each in own)), _MOST_SCATTERED)
+
+    def take(self) -> list[Span]:
+        """The addresses come round again, since no more can be touched than was spanned."""
+        size, self.pending = min(self.pending, self._reach), 0
+        low = self._cursor if self._cursor + size <= self._reach else 0
+        self._cursor, low = low + size, self._start + low
+        return [Span(low, low + size, self._written, size)] if size else []
+
+
 class History[Call]:
     def __init__(self) -> None:
         self.events: tuple[Event, ...] = ()
         self.calls: deque[Call] = deque(maxlen=_MAX_PREDECESSORS)
+        self._scatters = _Scatter(written=False), _Scatter(written=True)
 
     def copied(self, low: int, high: int) -> None:
         self.calls.clear()
@@ -60,7 +94,15 @@ class History[Call]:
             self.calls.clear()
         else:
             self.calls.append(call)
+            self._scatter([each for each in touched if not each.dense])
         self._add([each for each in touched if each.dense])
+
+    def _scatter(self, sparse: list[Span]) -> None:
+        """Not for a launch that data steers: it is as likely to want any one line as another."""
+        for each in self._scatters if sparse else ():
+            each.add(sparse)
+        if sum(each.pending for each in self._scatters) >= _WORTH_AN_EVENT:
+            self._add([span for each in self._scatters for span in each.take()])
 
     def _add(self, spans: list[Span]) -> None:
         """A span replaces older ones that it covers, and stays dirty if they surely still are."""

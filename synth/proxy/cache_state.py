@@ -5,6 +5,7 @@ import itertools
 import struct
 
 from synth.emulator.coalescing import SECTOR_BYTES
+from synth.profile.history import Span, in_buffers, merged
 from synth.profile.schema import Range, Sample, Stratum
 from synth.proxy.layout import Layout
 from synth.proxy.script import Run, Step, Warm
@@ -52,6 +53,15 @@ def first_launch(layout: Layout) -> list[Step]:
     """A process's first launch is slow on GPGPU-Sim, unless one has touched memory before it."""
     start = layout.spare_offset
     return [_sweep([Range(low=start, high=start + _LEAST_BYTES, written=True)])]
+
+
+def as_inherited(sample: Sample, layout: Layout) -> Sample:
+    """Sparse launches displace nothing if all that the program touched fits in L2."""
+    real = in_buffers(sample.inherited)
+    spans = [Span(each.low, each.high) for event in (*real, sample.touched) for each in event]
+    if 2 * sum(each.size for each in merged(spans)) > layout.spare_bytes:
+        return sample
+    return sample.model_copy(update={"inherited": tuple(real)})
 
 
 def _newest(sample: Sample, budget: int) -> list[list[Range]]:

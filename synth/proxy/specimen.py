@@ -116,7 +116,7 @@ class Workshop:
 class Specimen:
     def __init__(self, workshop: Workshop, stratum: Stratum, least_trips: float) -> None:
         self.workshop, self.stratum, self._least_trips = workshop, stratum, least_trips
-        self.sample = stratum.samples[0]
+        self.sample = cache_state.as_inherited(stratum.samples[0], workshop.layout)
         self.call = self.sample.call
         self.anatomy = workshop.anatomies[self.call.kernel]
         self.blocks = self.call.grid[0] * self.call.grid[1] * self.call.grid[2]

@@ -1,6 +1,6 @@
 """What a launch is taken to inherit."""
 
-from synth.profile.history import History, Span
+from synth.profile.history import ELSEWHERE, History, Span, merged
 
 MIB = 1 << 20
 
@@ -31,3 +31,19 @@ def test_a_buffer_that_is_read_again_is_dirty_only_if_no_cache_could_have_lost_i
 
     assert after(4096) == [[False], [True]]
     assert after(8 * MIB) == [[True], [False], [False]]
+
+
+def test_sparse_launches_displace_as_much_as_they_touch_and_no_more_than_they_span():
+    def displaced(launches, call):
+        history = History()
+        history.copied(0, 8 * MIB)
+        for _ in range(launches):
+            history.launched([Span(0, 8 * MIB, written=True, traffic=MIB // 8)], call)
+        upload, *later = history.events
+        assert upload == (Span(0, 8 * MIB),)
+        assert all(each.low >= ELSEWHERE and each.written for event in later for each in event)
+        return sum(each.size for each in merged(each for event in later for each in event))
+
+    assert displaced(16, "a call") == 2 * MIB
+    assert displaced(1000, "a call") == 8 * MIB
+    assert displaced(16, None) == 0
