@@ -16,6 +16,7 @@ type Dim3 = tuple[int, int, int]
 _MAX_GRID = (2**31 - 1, 65_535, 65_535)
 _MAX_BLOCK = (1024, 1024, 64)
 _MAX_THREADS = 1024
+_MAX_GRID_THREADS = 1 << 40
 _MAX_LOCAL_BYTES = 512 * 1024
 
 
@@ -78,6 +79,8 @@ class Launch:
                 return f"the {name} is {shape}, and must be from (1, 1, 1) to {most}"
         if self.threads > _MAX_THREADS:
             return f"a block has {self.threads:,} threads, and may have {_MAX_THREADS:,}"
+        if self.blocks * self.threads > _MAX_GRID_THREADS:
+            return f"it has over {_MAX_GRID_THREADS:,} threads, which would take days to emulate"
         if len(self.params) < kernel.param_bytes:
             return f"it takes {kernel.param_bytes} bytes of arguments, not {len(self.params)}"
         if kernel.local_bytes > _MAX_LOCAL_BYTES:

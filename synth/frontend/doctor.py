@@ -49,6 +49,7 @@ def checks(nvcc: Path | None = None) -> tuple[Check, ...]:
             _cache,
             "keeps compiled code",
             "set XDG_CACHE_HOME to a folder that can be written",
+            required=False,
         ),
         _check(
             "make",

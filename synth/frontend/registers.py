@@ -2,12 +2,11 @@
 
 import functools
 import re
-import tempfile
-from pathlib import Path
 
 from synth.errors import CompileError
 from synth.frontend.toolkit import Toolkit
 from synth.frontend.tools import run_tool
+from synth.leftovers import scratch_folder
 
 
 @functools.lru_cache(maxsize=256)
@@ -15,8 +14,8 @@ def kernel_registers(
     ptx_text: str, name: str, toolkit: Toolkit, max_registers: int | None = None
 ) -> int:
     """Registers for each thread, on the PTX's own target or the next that this ptxas has."""
-    with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "module.ptx")
+    with scratch_folder() as folder:
+        source = folder / "module.ptx"
         source.write_text(ptx_text)
         result = run_tool(
             [

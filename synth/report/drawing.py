@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from synth.documents import write_whole
 from synth.errors import UsageError
 from synth.report.diagram import Diagram, diagram
 from synth.workflow.tools import Shown
+from synth.writing import write_whole
 lazy from synth.report.figure import painted
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from rich.console import Group
 from rich.text import Text
 
-from synth.documents import write_whole
 from synth.errors import UsageError
 from synth.gpus import Gpu, load_gpu, preset_names
 from synth.profile.schema import Profile
@@ -29,9 +28,9 @@ from synth.report.units import count, plural, share
 from synth.workflow.options import REPORT_NAME
 from synth.workflow.results import Scored, Totals
 from synth.workflow.tools import Shown, ShownKernel, show
+from synth.writing import write_whole
 lazy from synth.workflow.modelled_traffic import modelled_sectors
 lazy from synth.workflow.predicting import predict
-lazy from synth.workflow.proxy_estimate import estimate_on
 
 _KERNELS_IN_DETAIL, _KERNELS_IN_CHARTS, _MOST_DRAWN_BLOCKS = 3, 10, 120
 
@@ -48,8 +47,8 @@ def write_report(
 ) -> Path:
     """Writes one HTML file on a profile, a proxy's folder, or the result of `shrink`.
 
-    The timing on `gpu` is the score's, or else the proxy's estimate, or else the latency-gap
-    model's. `gpu` is by default the preset that the program was shown. `file` is by default
+    The timing on `gpu` is the score's, or else the latency-gap model's: nothing in a folder is
+    built or run. `gpu` is by default the preset that the program was shown. `file` is by default
     report.html in the proxy's folder.
     """
     scored = source if isinstance(source, Scored) else None
@@ -68,12 +67,9 @@ def write_report(
         timing = report.simulated(scored.original, f"The original, on {scored.original.gpu}.")
         # The first and last parts name the folder, which may move.
         proxy = [*scored_view(scored).renderables[1:-1]]
-    elif folder and shown.manifest:
-        how = f"The proxy's weighted estimate, on the built-in simulator and {machine.name}."
-        timing = report.simulated(estimate_on(folder, machine), how)
-        proxy = [manifest_view(shown.manifest)]
     else:
-        timing, proxy = report.modelled(), []
+        timing = report.modelled()
+        proxy = [manifest_view(shown.manifest)] if shown.manifest else []
     chapters = [Chapter("Overview", [*timing]), Chapter("Proxy", proxy), *report.kernels()]
     title, subtitle = shlex.join([shown.program, *shown.arguments]), f"Built by {shown.compiler}."
     write_whole({path: page(title, subtitle, [*_headlines(shown, scored)], chapters)})

@@ -9,7 +9,6 @@ output whole. `panel` holds more machines on which the search checks each cut.
 
 import contextlib
 import functools
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -17,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from synth.documents import write_whole
 from synth.frontend import Toolkit
 from synth.gpus import Gpu
+from synth.leftovers import scratch_folder
 from synth.profile.file import load_profile, profile_text
 from synth.profile.profiler import Profiler
 from synth.profile.schema import Profile
@@ -38,6 +37,7 @@ from synth.workflow.progress import OnProgress, stage
 from synth.workflow.results import Profiled, Scored, Simulated, Synthesized
 from synth.workflow.running import Finished, Invocation, replay, run_program
 from synth.workflow.tally import Latency, Tally
+from synth.writing import write_whole
 
 DEFAULT_GPU = options.DEFAULT_GPU
 DEFAULT_MAX_ERROR = 0.02
@@ -149,11 +149,11 @@ def shrink(
     with (
         _profiled(invocation, machine, choice, keep_data, on_progress) as run,
         _simulating(run, machine, skip, on_progress) as original,
-        tempfile.TemporaryDirectory(prefix="synth-") as scratch,
+        scratch_folder() as scratch,
     ):
         made = run.profile
         manifest, files = _proxy(made, machine, settings, invocation.toolkit, on_progress)
-        source = Path(scratch, "proxy.cu")
+        source = scratch / "proxy.cu"
         write_whole({source: files[source.name]})
         measured = simulate_proxy(
             source, Original.of(manifest, made), machine, invocation.toolkit, on_progress

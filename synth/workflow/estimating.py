@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from synth.documents import write_whole
 from synth.errors import FormatError, LogError, OutputError, UsageError
 from synth.external.jobs import Job, find_jobs, job_of
 from synth.external.log import Log
@@ -18,6 +17,7 @@ from synth.workflow.estimate_csv import estimates_csv
 from synth.workflow.estimates import Estimate, Estimated, LengthCheck, Unused
 from synth.workflow.original import Original
 from synth.workflow.proxy_log import ForeignLogError, read_proxy_log
+from synth.writing import write_whole
 lazy from synth.workflow.options import StrPath
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import re
-import tempfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from synth.frontend.bare.description import KernelLaunch
 from synth.frontend.bare.elements import scalar_type
 from synth.frontend.clang.kernels import padded, parameter_block
 from synth.frontend.recording import Recorder
+from synth.leftovers import scratch_folder
 from synth.ptx.kernel import Kernel
 from synth.ptx.syntax import Variable
 from synth.rendering import render
@@ -112,7 +112,7 @@ class Sources:
             else Parameter(each.size, _is_float(code, each))
             for index, each in enumerate(code.params)
         ]
-        limit = re.search(r"-maxrregcount[= ](\d+)", " ".join(flags))
+        limit = re.search(r"-maxrregcount[= ](\d{1,4})", " ".join(flags))
         registers = kernel_registers(module.text, symbol, self._toolkit, limit and int(limit[1]))
 
         def start(values: list[bytes], block: tuple[int, ...]) -> None:
@@ -149,10 +149,10 @@ class Sources:
         self, build: _Build, templates: list[str | None]
     ) -> tuple[str, dict[str | None, str]]:
         path, flags = build
-        with tempfile.TemporaryDirectory(prefix="synth-") as scratch:
-            output, files = Path(scratch, "module.ptx"), [str(path.absolute())]
+        with scratch_folder() as scratch:
+            output, files = scratch / "module.ptx", [str(path.absolute())]
             if templates:
-                wrapper = Path(scratch, "instances.cu")
+                wrapper = scratch / "instances.cu"
                 values = {"kernels": templates, "prefix": _INSTANCE, "twin": _TWIN}
                 wrapper.write_text(render("runtime/instances.cu.j2", **values))
                 files = ["-include", *files, str(wrapper)]

@@ -15,7 +15,7 @@ from synth.workflow.tally import Latency
 _WEIGHTS = "weights.txt"
 _SIZE_MARGIN = 1.5
 _OPENING = re.compile(r"proxy (\S+) stands for \d+ thread instructions")
-_TRACE_OPTION = re.compile(r"^-trace +(.*?) *# ", re.MULTILINE)
+_TRACE_OPTION = re.compile(r"^-trace ++(.*?)# ", re.MULTILINE)
 
 
 class ForeignLogError(LogError):
@@ -38,7 +38,7 @@ def read_proxy_log(path: Path, proxies: dict[Path, Original]) -> ProxyLog:
     """`proxies` are by folder. The log must be of one of them, and hold each of its launches."""
     text = "".join(line for line in log_lines(path) if "proxy " in line or line[:7] == "-trace ")
     if traced := _TRACE_OPTION.search(text):
-        return _trace_driven(path, Path(traced[1]), proxies)
+        return _trace_driven(path, Path(traced[1].rstrip()), proxies)
     if not (opening := _OPENING.search(text)):
         try:
             read_log(path)
@@ -111,7 +111,7 @@ def _joined(log: Log, printed: str, original: Original) -> ProxyLog:
         )
     if not log.trace_driven and not _ends_with_pass(log.path):
         raise LogError(f"{log.path} is cut short: the proxy ended before it printed PASSED")
-    length = re.search(rf"proxy {re.escape(output.id)} length (\d+(?:\.\d+)?)\r?\n", printed)
+    length = re.search(rf"proxy {re.escape(output.id)} length (\d{{1,9}}(?:\.\d+)?)\r?\n", printed)
     return ProxyLog(log, output, float(length[1]) if length else 1, original)
 
 

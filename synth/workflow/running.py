@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from synth.frontend import Recording, Toolkit, capture, prepare
 from synth.frontend.bare.description import KernelLaunch
 from synth.frontend.recording import Recorder
 from synth.gpus import Gpu
+from synth.leftovers import scratch_folder
 lazy from synth.frontend.bare.file import LaunchFile
 lazy from synth.workflow.launching import perform
 
@@ -46,8 +46,7 @@ class Finished:
 @contextlib.contextmanager
 def run_program(invocation: Invocation, gpu: Gpu, engine: Engine) -> Iterator[Finished]:
     """The recording lasts until the context ends."""
-    with tempfile.TemporaryDirectory(prefix="synth-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         recording, device = Recording(folder), Device(gpu, engine, output=invocation.stdout)
         run = _run_host if invocation.has_host else _run_launches
         compiler = run(invocation, device, recording)

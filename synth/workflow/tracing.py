@@ -1,7 +1,6 @@
 """Writes a proxy as an Accel-Sim trace."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from synth.errors import FormatError, OutputError
 from synth.external.accelsim.writer import COMMAND_LIST, KERNEL_FILES, TraceWriter
 from synth.frontend import Toolkit
 from synth.gpus import Gpu
+from synth.leftovers import scratch_folder
 from synth.proxy.emit import parse_output
 from synth.proxy.manifest import load_manifest
 from synth.workflow import options
@@ -74,8 +74,8 @@ def _replacing(folder: Path) -> Iterator[Path]:
     try:
         _check_replaceable(folder)
         place.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".synth-", dir=place.parent) as scratch:
-            staged, earlier = Path(scratch, "new"), Path(scratch, "old")
+        with scratch_folder(place.parent) as scratch:
+            staged, earlier = scratch / "new", scratch / "old"
             staged.mkdir()
             yield staged
             try:

@@ -1,7 +1,6 @@
 """Runs clang: from OpenCL C to LLVM's text, which is our program binary, and from that to PTX."""
 
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from synth.frontend.artifacts import cached_folder
 from synth.frontend.clang.installation import Clang
 from synth.frontend.clang.options import BuildOptions
 from synth.frontend.tools import run_tool
+from synth.leftovers import scratch_folder
 from synth.rendering import render
 
 RANGE_PARAM = "__ndrange"
@@ -53,10 +53,10 @@ def compile_source(
     headers: Mapping[str, bytes] | None = None,
 ) -> tuple[str, str]:
     """LLVM's text and the warnings. Includes are found from `folder`, and messages say `name`."""
-    with tempfile.TemporaryDirectory(prefix="synth-") as scratch:
+    with scratch_folder() as scratch:
         for header, text in (headers or {}).items():
             path = Path(scratch, "headers", header).resolve()
-            if not path.is_relative_to(Path(scratch).resolve()):
+            if not path.is_relative_to(scratch.resolve()):
                 raise CompileError(f"the name of the header {header} is not a plain relative path")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text)
@@ -72,8 +72,8 @@ def compile_source(
 
 
 def link_units(clang: Clang, units: Sequence[str]) -> str:
-    with tempfile.TemporaryDirectory(prefix="synth-") as scratch:
-        first, *others = paths = [Path(scratch, f"{index}.ll") for index in range(len(units))]
+    with scratch_folder() as scratch:
+        first, *others = paths = [scratch / f"{index}.ll" for index in range(len(units))]
         for path, unit in zip(paths, units, strict=True):
             path.write_text(unit)
         packed = [path.with_suffix(".bc") for path in others]
@@ -86,8 +86,8 @@ def generate_ptx(clang: Clang, ir: str) -> str:
     """Every call is inlined, as NVIDIA's driver does it, so only kernels are left."""
     ir = _HELPER.sub("define internal ", ir)
     ir = _ATTRIBUTES.sub(lambda each: re.sub(r" (noinline|optnone)\b", "", each[0]), ir)
-    with tempfile.TemporaryDirectory(prefix="synth-") as scratch:
-        path = Path(scratch, "program.ll")
+    with scratch_folder() as scratch:
+        path = scratch / "program.ll"
         path.write_text(ir)
         flags = ("-mllvm", "-inline-threshold=10000000", "-fno-vectorize", "-fno-slp-vectorize")
         return _run(clang, ["-S", *flags, path], prefix=f"{scratch}/")[0]
