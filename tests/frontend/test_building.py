@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from synth.errors import CaptureError, CompileError, ToolError, UnsupportedError
-from synth.frontend import Toolkit, cc, kernel_registers, prepare
+from synth.frontend import Toolkit, cc, kernel_registers, prepare, registers
 from synth.frontend.fatbin import extract_ptx
 
 KERNEL = """
@@ -154,3 +154,19 @@ def test_the_highest_target_is_extracted_and_registers_are_counted_by_kernel(too
     assert kernel_registers(ptx.text, "light", toolkit) < 8
     with pytest.raises(CompileError, match="registers of absent"):
         kernel_registers(ptx.text, "absent", toolkit)
+
+
+def test_many_kernels_take_few_runs_of_ptxas_and_keep_their_own_counts(toolkit, monkeypatch):
+    def entry(live):
+        loads = "".join(f"ld.volatile.global.u32 r{n}, [a];" for n in range(live))
+        stores = "".join(f"st.volatile.global.u32 [a], r{n};" for n in range(live))
+        head = f".entry k{live}(.param .u64 p) {{ .reg .b32 r<{live}>; .reg .b64 a;"
+        return f"{head} ld.param.u64 a, [p]; {loads} {stores} ret; }}\n"
+
+    runs, run_tool = [], registers.run_tool
+    monkeypatch.setattr(registers, "run_tool", lambda words: runs.append(words) or run_tool(words))
+    header, sizes = ".version 7.0\n.target sm_75\n.address_size 64\n", range(30, 190, 8)
+    module = header + "".join(map(entry, sizes))
+    counts = [kernel_registers(module, f"k{live}", toolkit) for live in sizes]
+    assert len(runs) < len(sizes) / 2
+    assert all(live < count <= live + 8 for live, count in zip(sizes, counts, strict=True))
