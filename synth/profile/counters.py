@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synth.emulator.program import Program
-from synth.jit import Array
+from synth.jit import Array, compiled, inlined
 from synth.profile.schema import REUSE_BUCKETS
 
 # For each instruction.
@@ -68,12 +68,27 @@ class Counters(NamedTuple):
         return self.sites["extent"]
 
     def add(self, other: Counters) -> None:
-        for name in ("instructions", "accesses", "trips", "work"):
-            getattr(self, name)[...] += getattr(other, name)
-        np.minimum(self.extents[:, LOW], other.extents[:, LOW], out=self.extents[:, LOW])
-        np.maximum(self.extents[:, HIGH], other.extents[:, HIGH], out=self.extents[:, HIGH])
-        ours, theirs = self.strides, other.strides
-        agree = ours[..., CANDIDATE] == theirs[..., CANDIDATE]
-        votes = ours[..., VOTES] + np.where(agree, theirs[..., VOTES], -theirs[..., VOTES])
-        np.copyto(ours[..., CANDIDATE], theirs[..., CANDIDATE], where=votes < 0)
-        ours[..., VOTES] = np.abs(votes)
+        np.add(self.instructions, other.instructions, out=self.instructions)
+        np.add(self.trips, other.trips, out=self.trips)
+        np.add(self.work, other.work, out=self.work)
+        _add_sites(self.sites, other.sites)
+
+
+@compiled
+def _add_sites(sites: Array, others: Array) -> None:
+    for index in range(len(sites)):
+        site, other = sites[index], others[index]
+        for column in range(REUSE + REUSE_BUCKETS):
+            site.counts[column] += other.counts[column]
+        site.extent[LOW] = min(site.extent[LOW], other.extent[LOW])
+        site.extent[HIGH] = max(site.extent[HIGH], other.extent[HIGH])
+        for kind in range(len(site.strides)):
+            vote(site.strides[kind], other.strides[kind, CANDIDATE], other.strides[kind, VOTES])
+
+
+@inlined
+def vote(ballot: Array, candidate: int, votes: int) -> None:
+    """Boyer and Moore's: votes for other candidates cancel those of the leader."""
+    ballot[VOTES] += votes if ballot[CANDIDATE] == candidate else -votes
+    if ballot[VOTES] < 0:
+        ballot[CANDIDATE], ballot[VOTES] = candidate, -ballot[VOTES]

@@ -58,22 +58,12 @@ def observe(
         nonlocal reported
         _observe(warps, turn, *lists, stack, *counters, *scratch)
         if progress:
-            done = int(_completed(counters.instructions.copy(), watchlist)[:, c.EXECUTED].sum())
+            done = int(counters.instructions[:, c.EXECUTED].sum())
             progress(done - reported)
             reported = done
 
     scheduler.run(quantum)
-    _completed(counters.instructions, watchlist)
     return counters
-
-
-def _completed(counts: Array, watchlist: Watchlist) -> Array:
-    """Fills in the counts that follow from those of the watched instructions."""
-    counts[:, : c.EXECUTED] = counts[watchlist.counted_with, : c.EXECUTED]
-    plain = watchlist.table["guarded"] == 0
-    np.copyto(counts[:, c.EXECUTED], counts[:, c.ACTIVE], where=plain)
-    np.copyto(counts[:, c.TAKEN_WARPS], counts[:, c.WARPS], where=plain)
-    return counts
 
 
 def _zeros(*shape: int) -> Array:
@@ -95,6 +85,7 @@ def _observe(
     while True:
         index = next_chunk(warps, turn)
         if index < 0:
+            _complete(counters.instructions, table)
             return
         warp = warps[index]
         block, leads = block_at(warp.block).index, not index % context_at(warp.context).warps
@@ -131,6 +122,18 @@ def _observe(
         scratch.work[index] += warp.step_count
         if not block_at(warp.block).live_warps:
             _end_block(counters, scratch, steered, warp, index, turn.blocks)
+
+
+@inlined
+def _complete(instructions: Array, table: Array) -> None:
+    """Fills in the counts that follow from those of the watched instructions."""
+    for pc in range(len(table)):
+        counts = instructions[pc]
+        if not table[pc].watched:
+            counts[c.WARPS] = instructions[pc - 1, c.WARPS]
+            counts[c.ACTIVE] = instructions[pc - 1, c.ACTIVE]
+        if not table[pc].guarded:
+            counts[c.EXECUTED], counts[c.TAKEN_WARPS] = counts[c.ACTIVE], counts[c.WARPS]
 
 
 @inlined

@@ -53,11 +53,8 @@ def count_request(
 
 @inlined
 def _vote(site: Record, kind: int, stride: int) -> None:
-    vote = site.strides[kind]
     site.counts[c.OBSERVED + kind] += 1
-    if not vote[c.VOTES]:
-        vote[c.CANDIDATE] = stride
-    vote[c.VOTES] += 1 if vote[c.CANDIDATE] == stride else -1
+    c.vote(site.strides[kind], stride, 1)
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Groups a kernel's launches, as they come, into a capped number of strata."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -29,8 +30,9 @@ class Cluster:
         self.counters.add(other.counters)
         self.launches += other.launches
         self.total = self.total + other.total
-        self.drafts = sorted(self.drafts + other.drafts, key=lambda each: _priority(each.index))
-        del self.drafts[_KEPT_DRAFTS:]
+        if other.drafts:
+            self.drafts = sorted(self.drafts + other.drafts, key=lambda each: _priority(each.index))
+            del self.drafts[_KEPT_DRAFTS:]
 
     def typical_first(self) -> list[Draft]:
         mean = self.total / self.launches
@@ -46,13 +48,14 @@ def _priority(launch_index: int) -> int:
 
 def features(counters: Counters) -> Array:
     """Warp and thread instructions, blocks, sectors, and sectors weighted by reuse distance."""
-    sectors = counters.accesses[:, c.SECTORS].sum()
-    by_distance = counters.accesses[:, c.REUSE :].sum(axis=0)
-    remoteness = by_distance @ np.arange(by_distance.size) / max(by_distance.sum(), 1)
+    totals = counters.accesses.sum(axis=0).tolist()
+    sectors, by_distance = totals[c.SECTORS], totals[c.REUSE :]
+    sampled = sum(by_distance)
+    remoteness = math.sumprod(by_distance, range(len(by_distance))) / max(sampled, 1)
     # A handful of sampled sectors says little about distance, so it counts for less.
-    trust = min(by_distance.sum() / 1000, 1)
-    warps, _, threads = counters.instructions[:, : c.EXECUTED + 1].sum(axis=0)
-    blocks = counters.work[:, c.BLOCKS].sum()
+    trust = min(sampled / 1000, 1)
+    warps, _, threads, *_ = counters.instructions.sum(axis=0).tolist()
+    blocks = sum(counters.work[:, c.BLOCKS].tolist())
     return np.array([warps, threads, blocks, sectors, sectors * (8 + trust * remoteness)])
 
 
@@ -81,20 +84,20 @@ class Strata:
             kept, merged = self._closest_pair()
             self.clusters[kept].absorb(self.clusters.pop(merged))
 
-    def _means(self) -> Array:
-        return np.array([each.total / each.launches for each in self.clusters])
-
     def _home(self, new: Cluster) -> Cluster | None:
-        if not self.clusters:
-            return None
-        differences = (np.abs(self._means() - new.total) / (new.total + 1)).max(axis=1)
-        differences[[each.shape != new.shape for each in self.clusters]] = np.inf
-        nearest = int(differences.argmin())
-        return self.clusters[nearest] if differences[nearest] < _ALIKE else None
+        wanted: list[float] = new.total.tolist()
+
+        def difference(cluster: Cluster) -> float:
+            means: list[float] = [total / cluster.launches for total in cluster.total.tolist()]
+            return max(abs(mean - own) / (own + 1) for mean, own in zip(means, wanted, strict=True))
+
+        alike = (each for each in self.clusters if each.shape == new.shape)
+        nearest = min(alike, key=difference, default=None)
+        return nearest if nearest and difference(nearest) < _ALIKE else None
 
     def _closest_pair(self) -> tuple[int, int]:
         """By Ward's rule, which spends the strata where most of the work is."""
-        means = self._means()
+        means = np.array([each.total / each.launches for each in self.clusters])
         means /= means.max(axis=0) + 1
         sizes = np.array([each.launches for each in self.clusters])
         shapes = np.array([each.shape for each in self.clusters])

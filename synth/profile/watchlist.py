@@ -75,5 +75,3 @@ class Watchlist:
         stops = np.append(np.flatnonzero(watched), len(body))
         table["skip"] = stops[np.searchsorted(stops, pcs, side="right")] - pcs
         table["watched"] = watched
-        self.counted_with: Array = np.maximum.accumulate(np.where(watched, pcs, 0))
-        """For each pc, the watched instruction that always runs with the same active lanes."""

@@ -37,11 +37,6 @@ class Arena:
         return region[-region.ctypes.data % _HUGE_PAGE_BYTES :]
 
 
-def addresses(array: Array) -> Array:
-    """The address of each row."""
-    return array.ctypes.data + np.arange(len(array)) * array.strides[0]
-
-
 def assign(record: Any, **fields: Any) -> None:
     for name, value in fields.items():
         record[name] = value

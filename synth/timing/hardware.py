@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from synth.emulator.state import row_addresses
 from synth.gpus import Gpu, l1_bytes
 from synth.gpus.machine import LINE_BYTES, WARP_SIZE
 from synth.timing import layout, trace
-from synth.timing.arena import Arena, addresses, assign
+from synth.timing.arena import Arena, assign
 from synth.timing.l1 import WRITE_POLICIES
 from synth.timing.memory_hardware import MemoryHardware
 from synth.timing.moments import LOW_BITS, NEVER, UNKNOWN
@@ -42,6 +43,7 @@ class Hardware:
         assign(self.machine, links=links, first_sector=first_sector, neighbour=NULL)
         self._sms = self._arena.zeros(gpu.sm.count, layout.SM)
         self._scoreboards = self._arena.zeros(0, np.int64)
+        self._scoreboard_entries = 0
         self._build_sms()
         self._build_warps()
         self._build_l1()
@@ -77,17 +79,19 @@ class Hardware:
 
     def size_scoreboards(self, registers: int) -> None:
         """Old entries are in the past, so none needs clearing."""
-        needed = self._warps.size * registers
+        if registers == self._scoreboard_entries:
+            return
+        self._scoreboard_entries, needed = registers, self._warps.size * registers
         if needed > len(self._scoreboards):
             self._scoreboards = self._arena.zeros(2 * needed, np.int64)
         rows = self._scoreboards[:needed].reshape(-1, registers)
-        self._warps["scoreboard"] = addresses(rows).reshape(self._warps.shape)
+        self._warps["scoreboard"] = row_addresses(rows).reshape(self._warps.shape)
 
     def _build_sms(self) -> None:
         sm = self._gpu.sm
         blocks = self._arena.zeros((sm.count, sm.max_blocks), layout.BLOCK)
         self._sub_cores = self._arena.zeros((sm.count, -(-sm.sub_cores // 4) * 4), layout.SUB_CORE)
-        assign(self._sms, blocks=addresses(blocks), sub_cores=addresses(self._sub_cores))
+        assign(self._sms, blocks=row_addresses(blocks), sub_cores=row_addresses(self._sub_cores))
         assign(self._sub_cores, key=UNKNOWN, ready=UNKNOWN, ranks=_FIRST_RANKS)
         self._sub_cores["number"] = np.arange(self._sub_cores.shape[1])
         assign(self.machine, memory=self.memory.address, sms=self._sms.ctypes.data)
@@ -100,11 +104,11 @@ class Hardware:
         numbers = np.arange(sm.max_threads // WARP_SIZE)
         self._warps = self._arena.zeros((sm.count, len(numbers)), layout.WARP)
         offsets = numbers % sm.sub_cores * layout.SUB_CORE.itemsize
-        self._warps["sm"] = addresses(self._sms)[:, None]
-        self._warps["sub_core"] = addresses(self._sub_cores)[:, None] + offsets
+        self._warps["sm"] = row_addresses(self._sms)[:, None]
+        self._warps["sub_core"] = row_addresses(self._sub_cores)[:, None] + offsets
         self._warps["seat"] = numbers // sm.sub_cores
         self._warps["first_thread"] = np.arange(self._warps.size).reshape(sm.count, -1) * WARP_SIZE
-        self._sms["warps"] = addresses(self._warps)
+        self._sms["warps"] = row_addresses(self._warps)
 
     def _build_l1(self) -> None:
         l1, sms = self._gpu.l1, self._sms
@@ -112,8 +116,8 @@ class Hardware:
         self._l1 = Tags(self._arena, sms["l1"], l1.sets, ways, l1)
         history, fills = (1 << (n - 1).bit_length() for n in (l1.latency, l1.outstanding_misses))
         lookups = self._arena.zeros((len(sms) * l1.banks, history), np.int64)
-        sms["banks"]["lookups"][:, : l1.banks] = addresses(lookups).reshape(-1, l1.banks)
-        sms["fills"] = addresses(self._arena.zeros((len(sms), fills), layout.FILL))
+        sms["banks"]["lookups"][:, : l1.banks] = row_addresses(lookups).reshape(-1, l1.banks)
+        sms["fills"] = row_addresses(self._arena.zeros((len(sms), fills), layout.FILL))
         port = self._gpu.interconnect.buffer_packets + l1.miss_queue + self.memory.window
         assign(sms, port_room=port, lookup_due=NEVER)
         sms["banks"]["due"] = NEVER

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from synth.emulator.state import row_addresses
 from synth.gpus import Gpu
 from synth.gpus.machine import SECTOR_BYTES
 from synth.jit import Array
 from synth.timing import layout
 from synth.timing.address_map import address_map
-from synth.timing.arena import Arena, addresses, assign
+from synth.timing.arena import Arena, assign
 from synth.timing.dram import CLOSED
 from synth.timing.moments import NO_TICK, TICKS_PER_CYCLE
 from synth.timing.tags import Tags
@@ -78,7 +79,7 @@ class MemoryHardware:
     def _build_dram(self) -> None:
         dram, timing = self._gpu.dram, self._gpu.dram.timing
         channels = self._arena.zeros(dram.channels, layout.CHANNEL)
-        channels["slices"] = addresses(self._slices)[:: self._gpu.l2.slices_per_channel]
+        channels["slices"] = row_addresses(self._slices)[:: self._gpu.l2.slices_per_channel]
         channels["banks"]["open_row"] = CLOSED
         self.record["channels"] = channels.ctypes.data
         burst = -(-SECTOR_BYTES // (dram.bus_bytes * dram.transfers_per_clock))

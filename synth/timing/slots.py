@@ -6,10 +6,9 @@ import numpy as np
 
 from synth.emulator.launch import Launch
 from synth.emulator.resident import Resident
-from synth.emulator.state import DONE, WARP
+from synth.emulator.state import DONE, WARP, row_addresses
 from synth.errors import DeadlockError
 from synth.jit import Record
-from synth.timing.arena import addresses
 from synth.timing.pointers import NULL
 
 
@@ -49,7 +48,7 @@ class Slots:
     def _add(self, count: int) -> None:
         resident = Resident(self._launch, count)
         self._residents.append(resident)
-        self._stack[:count] = addresses(resident.warps)[:: self._launch.warps][::-1]
+        self._stack[:count] = row_addresses(resident.warps[:: self._launch.warps])[::-1]
         self._grid["free_slots"] = count
         self._grid["has_every_slot"] = count == len(self._stack) or len(self._residents) > 1
 

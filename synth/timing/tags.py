@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from synth.emulator.state import row_addresses
 from synth.gpus.machine import L1, L2
 from synth.jit import Array
-from synth.timing.arena import Arena, addresses
+from synth.timing.arena import Arena
 from synth.timing.cache import NEVER_EVICTED
 from synth.timing.layout import SECTORS_PER_LINE
 from synth.timing.vectors import WORDS
@@ -16,8 +17,8 @@ class Tags:
         shape = len(caches), sets, -(-ways // WORDS) * WORDS
         self._caches = caches
         self._tags, self._ranks = arena.zeros(shape, np.uint32), arena.zeros(shape, np.uint32)
-        caches["tags"], caches["ranks"] = addresses(self._tags), addresses(self._ranks)
-        caches["sectors"] = addresses(arena.zeros((*shape, SECTORS_PER_LINE), np.int64))
+        caches["tags"], caches["ranks"] = row_addresses(self._tags), row_addresses(self._ranks)
+        caches["sectors"] = row_addresses(arena.zeros((*shape, SECTORS_PER_LINE), np.int64))
         caches["lines"], caches["stride"] = sets * shape[2], shape[2]
         caches["is_lru"] = limits.replacement == "lru"
         caches["max_fetches"] = limits.outstanding_misses

@@ -1,7 +1,7 @@
 """The ways to launch a kernel."""
 
 from synth.errors import LaunchError, UnsupportedError
-from synth.frontend.cudart.calls import CInt, serves
+from synth.frontend.cudart.calls import accept, serves
 from synth.frontend.cudart.mirrors import Mirror
 from synth.frontend.cudart.runtime import Runtime
 from synth.frontend.cudart.unified import map_pointers
@@ -13,25 +13,16 @@ _HINTS = frozenset({0, 1, 3, 5, 6, 8, 9, 10, 14, 16})
 _ATTRIBUTE_BYTES = 72
 
 
+# The stand-in library answers these itself.
+accept("__cudaPushCallConfiguration", "__cudaPopCallConfiguration")
+
+
+@serves("__synthUnconfiguredLaunch")
+def _refuse_unconfigured(_runtime: Runtime) -> None:
+    raise LaunchError("a kernel was called with no <<<grid, block>>>")
+
+
 # A dim3 is passed as two words: x with y, and z.
-@serves("__cudaPushCallConfiguration")
-def _push_configuration(
-    runtime: Runtime, grid: int, grid_z: CInt, block: int, block_z: CInt, shared: int, stream: int
-) -> None:
-    runtime.thread.configurations.append((grid, grid_z, block, block_z, shared, stream))
-
-
-@serves("__cudaPopCallConfiguration")
-def _pop_configuration(runtime: Runtime, grid: int, block: int, shared: int, stream: int) -> None:
-    if not runtime.thread.configurations:
-        raise LaunchError("a kernel was called with no <<<grid, block>>>")
-    words = runtime.thread.configurations.pop()
-    runtime.host.store(grid, "<QI", *words[0:2])
-    runtime.host.store(block, "<QI", *words[2:4])
-    runtime.host.store(shared, "<Q", words[4])
-    runtime.host.store(stream, "<Q", words[5])
-
-
 @serves("cudaLaunchKernel", "__cudaLaunchKernel")
 def _launch(runtime: Runtime, function: int, *words: int) -> None:
     _run(runtime, function, words, cooperative=False)

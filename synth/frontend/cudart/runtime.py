@@ -2,7 +2,7 @@
 
 import enum
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from synth.errors import AddressError
 from synth.frontend.channel import Channel
@@ -38,8 +38,6 @@ class Status(enum.IntEnum):
 @dataclass
 class HostThread:
     last_error: Status = Status.cudaSuccess
-    configurations: list[tuple[int, ...]] = field(default_factory=list)
-    """The <<<>>> of launches whose arguments are still being evaluated."""
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,8 @@ def device_address(runtime: Runtime, address: int) -> int | None:
 
 def map_pointers(runtime: Runtime, params: bytearray) -> None:
     """Turns each argument, or member of one, that points into pinned memory into the device's."""
+    if not (runtime.pinned or runtime.registered or runtime.mirrors.by_host_address):
+        return
     for offset in range(0, len(params) - 7, 8):
         (word,) = struct.unpack_from("<Q", params, offset)
         if mapped := device_address(runtime, word):
