@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from synth.proxy import cost, cuts
+from synth.proxy import candidates, cost, cuts
 from synth.proxy.cache_state import evicted_share
 from synth.proxy.counts import dram_load, strains
 from synth.proxy.cuts import Cut
@@ -63,7 +63,7 @@ class CutSearch:
         """The cut, and what stands in the way of a cheaper one."""
         specimen, allowance = self._specimen, self._allowance
         fullest = self._references.fullest[specimen]
-        candidates = self._candidates()
+        offered = self._candidates()
         # The reference's own runs on the panel must not come out of the candidates' budget.
         for gpu in self._references.panel.values():
             self._references.error(self._reference, gpu)
@@ -71,7 +71,7 @@ class CutSearch:
         best, best_price = fullest, self._asking_price(fullest.cost, fullest.instructions)
         if fullest is not self._reference:
             best_price *= self._miss(self._references.error(fullest, self._gpu))[1]
-        for likely_cost, cut in candidates:
+        for likely_cost, cut in offered:
             if likely_cost >= min(best_price, fullest.cost):
                 break
             instructions = cuts.nominal_instructions(specimen, cut, self._wave)
@@ -137,23 +137,25 @@ class CutSearch:
 
     def _candidates(self) -> list[tuple[float, Cut]]:
         specimen, wave, fullest = self._specimen, self._wave, self._reference.cut.warmth
-        is_steady = cuts.has_steady_state(specimen, wave)
+        is_steady = candidates.has_steady_state(specimen, wave)
         evicted = evicted_share(specimen.sample, self._wanted.dram_writes)
         steady = replace(fullest, midway=True, evicted=evicted)
         warmth = self._least_warmth(steady if is_steady else fullest)
-        found = cuts.candidates(specimen, wave, warmth) + cuts.refinements(specimen, wave, warmth)
+        found = candidates.ladder(specimen, wave, warmth) + candidates.refinements(
+            specimen, wave, warmth
+        )
         if is_steady:
             found = [each if each.waves[0] else replace(each, warmth=fullest) for each in found]
-            found += cuts.staggered(specimen, wave, warmth, self._wanted.cycles)
+            found += candidates.staggered(specimen, wave, warmth, self._wanted.cycles)
         if self._allowance.one_sm and self._is_limited_by_its_sm():
-            found += cuts.candidates(specimen, wave, warmth, one_sm=True)
+            found += candidates.ladder(specimen, wave, warmth, one_sm=True)
         copies = copying_cost(specimen.prepare(warmth, first=False))
         priced = ((self._likely_cost(cut) + copies * len(cut.trials), cut) for cut in found)
         return sorted(priced, key=lambda each: each[0])
 
     def _is_limited_by_its_sm(self) -> bool:
         """Whether one SM takes as long over its share alone as it does beside the others."""
-        alone = cuts.on_one_sm(self._specimen, self._reference.cut, self._wave)
+        alone = candidates.on_one_sm(self._specimen, self._reference.cut, self._wave)
         if self._specimen.blocks < 2 or self._gpu.sm.count < 2 or not alone:
             return False
         if dram_load(self._wanted, self._gpu) > _DRAM_LOAD_OF_ONE_SM:
@@ -179,11 +181,11 @@ class CutSearch:
     def _least_warmth(self, fullest: Warmth) -> Warmth:
         """The least warm-up with which a small run takes as long as with the fullest."""
         specimen, wave = self._specimen, self._wave
-        every = cuts.warmths(specimen, fullest)
+        every = candidates.warmths(specimen, fullest)
         *options, best = (each for each in every if each.predecessors <= fullest.predecessors)
         if not options:
             return best
-        singles = [cut for cut in cuts.candidates(specimen, wave, best) if len(cut.trials) == 1]
+        singles = [cut for cut in candidates.ladder(specimen, wave, best) if len(cut.trials) == 1]
         small = [cut for cut in singles if cuts.nominal_instructions(specimen, cut, wave) < FLOOR]
         (probe,) = (small[-1] if small else singles[0]).trials
         bound = self._allowance.bound

@@ -4,7 +4,7 @@ Each chosen launch is cut to one size whose IPC is right, and is repeated until 
 share of the cycles.
 """
 
-from synth.proxy import cuts
+from synth.proxy import candidates, cuts
 from synth.proxy.manifest import LEAST_REDUCTION
 from synth.proxy.measuring import Weighted
 from synth.proxy.plan import Part, Plan
@@ -45,8 +45,10 @@ def _cycles_and_ipc(references: References, weighted: Weighted) -> tuple[int, fl
 def _smallest(references: References, specimen: Specimen, bound: float) -> Weighted:
     """The smallest single run whose IPC is within the bound, or else the nearest."""
     wave, wanted = specimen.wave(references.gpu), specimen.call.thread_instructions
-    warmths = [each for each in cuts.warmths(specimen) if not each.predecessors]
-    singles = [c for w in warmths for c in cuts.candidates(specimen, wave, w) if len(c.trials) == 1]
+    warmths = [each for each in candidates.warmths(specimen) if not each.predecessors]
+    singles = [
+        c for w in warmths for c in candidates.ladder(specimen, wave, w) if len(c.trials) == 1
+    ]
     singles.sort(key=lambda cut: cuts.nominal_instructions(specimen, cut, wave))
     misses: dict[Weighted, float] = {}
     for cut in singles:

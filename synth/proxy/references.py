@@ -7,7 +7,7 @@ import numpy as np
 
 from synth.errors import DeadlockError, KernelFault
 from synth.gpus import Gpu
-from synth.proxy import cuts
+from synth.proxy import candidates
 from synth.proxy.cuts import Cut
 from synth.proxy.measuring import Laboratory, RunawayError, Weighted
 from synth.proxy.representatives import Population
@@ -45,7 +45,7 @@ class References:
     def _fullest(self, specimen: Specimen, budget: float) -> Weighted:
         settle_draws(specimen, self.laboratory)
         while True:
-            cut = cuts.reference(specimen, specimen.wave(self.gpu), budget)
+            cut = candidates.reference(specimen, specimen.wave(self.gpu), budget)
             try:
                 weighted = self.laboratory.weigh(specimen, cut)
                 weighted = weighted or self.laboratory.weigh(specimen, Cut(warmth=cut.warmth))

@@ -18,7 +18,8 @@ from synth.proxy.plan import Part, Plan
 from synth.proxy.raw import raw_plan
 from synth.proxy.references import References
 from synth.proxy.script import Run, Script, Step
-from synth.proxy.specimen import Specimen, Workshop
+from synth.proxy.specimen import Specimen
+from synth.proxy.workshop import Workshop
 from synth.ptx.kernel import Kernel
 from synth.ptx.portable import Target
 

@@ -50,7 +50,7 @@ def synthesized_view(result: Synthesized) -> Group:
         _heading(manifest, result.folder),
         _search(manifest, _verdict(manifest, result.shortfall)),
         _levers(manifest),
-        *notes([unscored, *_remarks(manifest)]),
+        *notes([unscored, *_on_substitutes(manifest, manifest.cut_error), *_remarks(manifest)]),
         _next_step(result.folder),
     )
 
@@ -137,7 +137,11 @@ def _advice(result: Scored) -> Iterator[str]:
             "The cuts are within the bound, so the error is likely that of drawn data. "
             "--keep-data puts the program's own in its place."
         )
-    if manifest.substitutions and result.ipc_error > manifest.max_error >= manifest.cut_error:
+    yield from _on_substitutes(manifest, result.ipc_error)
+
+
+def _on_substitutes(manifest: Manifest, error: float) -> Iterator[str]:
+    if manifest.substitutions and error > manifest.max_error:
         yield "The error may be that of substitutes. --target native keeps the real opcodes."
 
 

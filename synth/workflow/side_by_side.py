@@ -9,7 +9,8 @@ from synth.profile.profiler import Profiler
 from synth.profile.schema import Profile
 from synth.proxy.bench import Bench
 from synth.proxy.script import Step
-from synth.proxy.specimen import COLD, Specimen, Trial, Workshop
+from synth.proxy.specimen import COLD, Specimen, Trial
+from synth.proxy.workshop import Workshop
 from synth.timing.partitions import Program, run_side_by_side
 from synth.workflow.progress import OnProgress, stage
 from synth.workflow.running import Invocation, replay, run_program

@@ -10,7 +10,8 @@ from synth.emulator.device import Executor
 from synth.profile.profiler import Profiler
 from synth.proxy.bench import Bench
 from synth.proxy.rewrite import Changes
-from synth.proxy.specimen import Specimen, Trial, Workshop
+from synth.proxy.specimen import Specimen, Trial
+from synth.proxy.workshop import Workshop
 from tests.profile.profiling import GPU, profile_of, zeros
 
 

@@ -111,7 +111,7 @@ class Editor:
 
         listed = [each for each, _ in listing]
         opening, replacements = substitutes(
-            listed, self.registers, target, units and _speeds(units)
+            listed, self.registers, target, _speeds(units) if units else None
         )
         statements: list[Instruction | Label] = [*opening]
         origins = [ADDED] * len(opening)
