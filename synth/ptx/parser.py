@@ -1,6 +1,7 @@
 """Turns the text of one function or variable into syntax. Names are resolved by `link.py`."""
 
 import functools
+import io
 import math
 import struct
 from dataclasses import dataclass
@@ -8,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+from lark import __version__ as lark_version
 
+from synth import cache
 from synth.errors import PtxError, UnsupportedError
 from synth.ptx.limits import MAX_ALIGNMENT, MAX_VARIABLE_BYTES, MAX_VECTOR_REGISTERS
 from synth.ptx.syntax import (
@@ -199,8 +202,15 @@ class _Builder(Transformer[Token, Any]):
 
 @functools.cache
 def _parser() -> Lark:
+    """Its tables are cached, since building them would slow the start of every command."""
+    name = f"parser-{cache.sources_digest('ptx/grammar.lark', 'ptx/parser.py', salt=lark_version)}"
+    if stored := cache.load(name):
+        return Lark.load(io.BytesIO(stored))
     grammar = Path(__file__).with_name("grammar.lark").read_text()
-    return Lark(grammar, parser="lalr", start=["function", "variable"], transformer=_Builder())
+    parser = Lark(grammar, parser="lalr", start=["function", "variable"], transformer=_Builder())
+    parser.save(file := io.BytesIO())
+    cache.store(name, file.getvalue())
+    return parser
 
 
 def _parse(text: str, start: str, first_line: int) -> Any:
