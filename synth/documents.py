@@ -8,7 +8,6 @@ lazy import tomllib
 from pydantic import BaseModel, ValidationError
 
 from synth.errors import FormatError
-from synth.writing import write_whole as write_whole
 
 _MOST_JSON_BYTES = 512 << 20
 _MOST_TYPED_BYTES = 64 << 20

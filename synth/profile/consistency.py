@@ -103,6 +103,8 @@ def _memory(sample: Sample) -> _Checks:
             for each in sample.call.buffers
         )
         yield inside and _is_filled(table), "a table does not fit its buffer or its records"
+        has_pointers = any(each.pointers for part in table.stretches for each in part.columns)
+        yield table.element_bytes >= 4 or not has_pointers, "a table is too narrow for pointers"
 
 
 def _is_filled(table: Table) -> bool:

@@ -1,6 +1,5 @@
 """Scores a proxy on the user's GPGPU-Sim."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from synth.errors import OutputError, SimulatorError
 from synth.external.gpgpusim import GpgpuSim
 from synth.external.log import Log, read_log
 from synth.external.setups import Setup
+from synth.leftovers import scratch_folder
 from synth.profile.naming import stable
 from synth.proxy.manifest import Manifest
 from synth.workflow.comparison import compare
@@ -37,14 +37,14 @@ class Judge:
         """Whatever can fail in seconds is tried before the original's hours begin."""
         known = Original.load(folder)
         given = read_log(original_log) if original_log else None
-        with tempfile.TemporaryDirectory(prefix="synth-") as scratch:
-            proxy = self._built(folder / "proxy.cu", ("-O2",), Path(scratch, "proxy"))
+        with scratch_folder() as scratch:
+            proxy = self._built(folder / "proxy.cu", ("-O2",), scratch / "proxy")
             if given:
                 config, overrides = self.setup.config, self.setup.overrides
                 check_machine(given, self.simulator.options(proxy, config, overrides))
                 check_program(given, invocation, self.setup.gpu, self.on_progress)
             else:
-                program = self._built(invocation.input, invocation.flags, Path(scratch, "original"))
+                program = self._built(invocation.input, invocation.flags, scratch / "original")
             kept = _new_folder(logs)
             proxy_log = self._run("the proxy", proxy, (), kept / "proxy.log")
             estimate = read_proxy_log(proxy_log.path, {folder: known}).estimate()
