@@ -11,7 +11,9 @@ from benchmarks.fuzz.cases import KINDS, Fuzzer, Outcome, fuzzer_of, run_case
 from synth.errors import FormatError
 
 
-@pytest.mark.parametrize("kind", [each for each in KINDS if each != "kernels"])
+@pytest.mark.parametrize(
+    "kind", [each for each in KINDS if each not in ("kernels", "interruptions")]
+)
 def test_a_generated_input_is_used_or_refused_by_name(kind, tmp_path):
     fuzzer = fuzzer_of(kind, tmp_path)
     outcomes = Counter(run_case(fuzzer, seed) for seed in range(40))

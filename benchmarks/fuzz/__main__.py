@@ -35,7 +35,10 @@ class Campaign:
     def run(self, folder: Path, seconds: float, cases: float) -> None:
         fuzzer, totals = fuzzer_of(self.kind, folder), self.totals
         with Supervisor(fuzzer) as supervisor:
-            self.open = [each for each in self.open if supervisor.run(each)[0] is Outcome.FAULT]
+            for seed in [*self.open]:
+                if (outcome := supervisor.run(seed)[0]) is not Outcome.FAULT:
+                    totals[outcome.value] += fuzzer.cases
+                    self.open.remove(seed)
             saved_at = totals["cpu_seconds"]
             while totals["cpu_seconds"] < seconds and totals["cases"] < cases:
                 seed = int(totals["seeds"])

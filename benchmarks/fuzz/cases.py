@@ -16,7 +16,7 @@ from synth.report.terminal import as_text
 from synth.workflow.results import Result
 
 KINDS = ("kernels", "ptx", "configs", "machines", "logs", "stats", "profiles", "manifests")
-KINDS += ("launches", "studies")
+KINDS += ("launches", "studies", "interruptions")
 
 
 class Outcome(Enum):

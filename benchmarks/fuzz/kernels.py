@@ -54,13 +54,14 @@ class Cases(Fuzzer):
         path, trip_factor = profiled.path, random.choice((None, 3))
         # Steering a proxy's registers takes several more builds, so only some seeds do that.
         if random.random() < 0.15:
-            synth.synthesize(path, self.folder / "mini", gpu=GPU, trip_factor=trip_factor)
+            made = synth.synthesize(path, self.folder / "mini", gpu=GPU, trip_factor=trip_factor)
+            source = made.folder / "proxy.cu"
         else:
             settings = Settings("loops", trip_factor=trip_factor) if trip_factor else Settings()
             files = proxy_files(load_profile(path), settings)
-            self.write("mini/proxy.cu", files["proxy.cu"])
+            source = self.write("proxy.cu", files["proxy.cu"])
         with (self.folder / "proxy.log").open("w+") as log:
-            proxy = Invocation(self.folder / "mini/proxy.cu", (), (), Toolkit.find(), log)
+            proxy = Invocation(source, (), (), Toolkit.find(), log)
             with run_program(proxy, GPU, Executor()):
                 log.seek(0)
             printed = log.read()
