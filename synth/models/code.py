@@ -3,7 +3,6 @@
 import numpy as np
 
 from synth.gpus import Gpu
-from synth.gpus.machine import Units
 from synth.jit import Array
 from synth.models.remembering import remembered
 from synth.models.resources import ATOMIC, BARRIER, L1, SHARED
@@ -13,7 +12,7 @@ from synth.ptx.kernel import Kernel
 from synth.ptx.opcodes import Timing, timing_class
 from synth.ptx.syntax import Imm, Instruction
 from synth.timing import layout
-from synth.timing.decoder import DecodedKernel
+from synth.timing.decoder import decode
 from synth.timing.renaming import scoreboard_entries
 
 PIPELINE_CYCLES = 5
@@ -33,7 +32,6 @@ INSTRUCTION = np.dtype(
         ("gap", "f8"),
     ]
 )
-_KEPT_MACHINES = 16
 _COPIES = "copies"
 """The last scoreboard entry, which is ready when a warp's asynchronous copies have all ended."""
 
@@ -51,18 +49,10 @@ class Code:
         table["operands"] = counts.cumsum() - counts
         table["results"] = [len(at.writes) for at in kernel.body]
         self.is_barrier = np.array([timing_class(at) == Timing.BARRIER for at in kernel.body])
-        self._decoded: dict[Units, Array] = {}
-
-    def decoded(self, gpu: Gpu) -> Array:
-        if gpu.units not in self._decoded:
-            if len(self._decoded) == _KEPT_MACHINES:
-                self._decoded.clear()
-            self._decoded[gpu.units] = DecodedKernel(self.kernel, gpu).instructions
-        return self._decoded[gpu.units]
 
     def on(self, gpu: Gpu, off_chip: Array) -> Array:
         """`off_chip` lists the pcs that reach global or local memory. Each takes one request."""
-        decoded, table = self.decoded(gpu), self._table.copy()
+        decoded, table = decode(self.kernel, gpu).instructions, self._table.copy()
         kinds, resources, latencies = table["kind"], table["resource"], table["latency"]
         resources[:], table["gap"] = decoded["unit"], decoded["interval"]
         latencies[:] = decoded["latency"] + PIPELINE_CYCLES

@@ -1,9 +1,11 @@
 """Works out, once for each kernel, the unit, the timing and the registers of every instruction."""
 
+import copy
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -36,11 +38,24 @@ _LONGEST_CYCLES = 2**15 - 1
 type _Row = dict[str, int | list[int]]
 
 
+_KEPT_MACHINES = 16
+_decoded: WeakKeyDictionary[Kernel, dict[tuple[Units, int], DecodedKernel]] = WeakKeyDictionary()
+
+
+def decode(kernel: Kernel, gpu: Gpu) -> DecodedKernel:
+    """The caller's own copy. A search or a sweep asks for the same one many times."""
+    banks = min(max(gpu.sm.register_banks // gpu.sm.sub_cores, 1), layout.MAX_REGISTER_BANKS)
+    known = _decoded.setdefault(kernel, {})
+    if (found := known.get((gpu.units, banks))) is None:
+        if len(known) >= _KEPT_MACHINES:
+            known.clear()
+        found = known[gpu.units, banks] = DecodedKernel(kernel, gpu.units, banks)
+    return found.copy()
+
+
 class DecodedKernel:
-    def __init__(self, kernel: Kernel, gpu: Gpu) -> None:
-        self._costs = _costs(gpu.units)
-        banks = max(gpu.sm.register_banks // gpu.sm.sub_cores, 1)
-        self._banks = min(banks, layout.MAX_REGISTER_BANKS)
+    def __init__(self, kernel: Kernel, units: Units, banks: int) -> None:
+        self._costs, self._banks = _costs(units), banks
         self._numbers = scoreboard_entries(kernel, RESERVED_REGISTERS)
         self._operands: list[int] = []
         self.registers = max(self._numbers.values(), default=RESERVED_REGISTERS) + 1
@@ -53,7 +68,14 @@ class DecodedKernel:
             table[name] = [row[name] for row in rows]
         self._operand_table = np.array(self._operands, layout.OPERAND["register"])
         table["operands"] += self._operand_table.ctypes.data
-        self.instructions = table[: len(kernel.body)]
+        self._table, self.instructions = table, table[: len(kernel.body)]
+
+    def copy(self) -> DecodedKernel:
+        """A simulator counts what it executes in the table."""
+        other = copy.copy(self)
+        other._table = self._table.copy()
+        other.instructions = other._table[: len(self.instructions)]
+        return other
 
     def _versions(self, kernel: Kernel) -> Iterator[_Row]:
         """In the order that `copies.py` expects."""

@@ -12,7 +12,7 @@ from synth.jit import Array
 from synth.ptx.kernel import Kernel
 from synth.timing import clock
 from synth.timing.assistant import Assistant
-from synth.timing.decoder import DecodedKernel
+from synth.timing.decoder import DecodedKernel, decode
 from synth.timing.hardware import Berth, Hardware
 from synth.timing.l2 import fill_from_host
 from synth.timing.moments import STALL_CAUSES
@@ -55,7 +55,7 @@ class Simulator:
     def launch(self, launch: Launch) -> None:
         kernel = launch.program.kernel
         if kernel not in self._decoded:
-            self._decoded[kernel] = DecodedKernel(kernel, self.gpu)
+            self._decoded[kernel] = decode(kernel, self.gpu)
         decoded = self._decoded[kernel]
         self._configure(launch, decoded)
         started = int(self._hardware.memory.record["now"])
