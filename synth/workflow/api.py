@@ -9,6 +9,7 @@ output whole. `panel` holds more machines on which the search checks each cut.
 
 import contextlib
 import functools
+import gc
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -41,6 +42,8 @@ from synth.writing import write_whole
 
 DEFAULT_GPU = options.DEFAULT_GPU
 DEFAULT_MAX_ERROR = 0.02
+
+_MOST_BYTES_HELD_TWICE = 128 << 20
 
 
 def profile(
@@ -153,6 +156,8 @@ def shrink(
     ):
         made = run.profile
         manifest, files = _proxy(made, machine, settings, invocation.toolkit, on_progress)
+        # The search's cycles of references hold a copy of the proxy's buffers.
+        gc.collect()
         source = scratch / "proxy.cu"
         write_whole({source: files[source.name]})
         measured = simulate_proxy(
@@ -223,7 +228,10 @@ def _proxy(
 def _simulating(
     run: _Run, gpu: Gpu, skip: bool, on_progress: OnProgress | None
 ) -> Iterator[Future[Simulated]]:
-    """Simulates the original on another core, while the search goes on without it."""
+    """Simulates the original on another core, while the search goes on without it.
+
+    Each holds its own copy of the buffers, so if those are large they take turns.
+    """
     choice = run.census.choice
     total = None if choice and not skip else run.profile.thread_instructions
     advance, abandoned = stage(on_progress, "Simulating the original", total), threading.Event()
@@ -243,6 +251,15 @@ def _simulating(
 
     with ThreadPoolExecutor(1) as pool:
         try:
-            yield pool.submit(simulate)
+            original = pool.submit(simulate)
+            if _buffer_bytes(run.profile) > _MOST_BYTES_HELD_TWICE:
+                original.result()
+            yield original
         finally:
             abandoned.set()
+
+
+def _buffer_bytes(profile: Profile) -> int:
+    strata = (each for kernel in profile.kernels for each in kernel.strata)
+    buffers = {each for stratum in strata for each in stratum.samples[0].call.buffers}
+    return sum(each.size for each in buffers)
