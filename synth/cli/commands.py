@@ -11,8 +11,10 @@ import synth
 from synth.cli import options as o
 from synth.cli.estimates import estimate
 from synth.cli.machines import chosen_gpu, gpus
+from synth.cli.models import corun, predict
 from synth.cli.outcome import DONE, FAILED, NOT_MET, Outcome
 from synth.cli.simulation import score, simulate
+from synth.cli.studies import study
 from synth.cli.traces import trace
 from synth.errors import UsageError
 lazy from synth.cli.progress import progress_bar
@@ -234,7 +236,10 @@ def synthesize(
 app.command(cls=o.ProgramCommand)(simulate)
 app.command(cls=o.ProgramCommand)(score)
 app.command()(estimate)
+app.command()(predict)
 app.command()(trace)
+app.command()(corun)
+app.command()(study)
 
 
 # With `-h` as an option, the h would be picked out of nvcc's `-shared` and `-arch`.

@@ -11,15 +11,8 @@ import typer
 
 from synth.cli.commands import app
 from synth.cli.interruption import Interruption, end_by
-from synth.cli.models import corun, predict
 from synth.cli.outcome import FAILED, WRONG_USAGE, Outcome
-from synth.cli.studies import study
 from synth.errors import SynthError, UsageError
-
-app.command()(predict)
-app.command()(corun)
-app.command()(study)
-
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 """Imports and parsed kernels make many objects that last, and few cycles."""

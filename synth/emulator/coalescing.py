@@ -9,13 +9,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from synth.emulator.state import LANES, register_at
+from synth.gpus.granules import SECTOR_BYTES as SECTOR_BYTES
 from synth.jit import Array, inlined, internal, popcount, trailing_zeros
 
-SECTOR_BYTES = 32
 WORD_BYTES = 4
 BANKS = 32
-_SECTOR_SHIFT = 5
-_WORD_SHIFT = 2
+_SECTOR_SHIFT = SECTOR_BYTES.bit_length() - 1
+_WORD_SHIFT = WORD_BYTES.bit_length() - 1
 
 
 def _zeroed_typer(_context: Any) -> Any:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from synth.emulator.coalescing import SECTOR_BYTES, WORD_BYTES, bank_conflicts, sectors_of
+from synth.emulator.coalescing import WORD_BYTES, bank_conflicts, sectors_of
 from synth.emulator.state import HIGHEST, LANES, LOWEST, SERIAL
+from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array, Record, inlined, trailing_zeros
 from synth.profile import counters as c
 from synth.profile import reuse

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synth.emulator.coalescing import SECTOR_BYTES
+from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array, Record, inlined, internal, leading_zeros
 from synth.profile.schema import REUSE_BUCKETS
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synth.emulator.coalescing import SECTOR_BYTES
 from synth.emulator.device import Launch
 from synth.emulator.memory import Allocation, Memory
 from synth.emulator.program import Program
 from synth.errors import UnsupportedError
+from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array
 from synth.profile import counters as c
 from synth.profile.counters import Counters

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from synth.emulator.coalescing import SECTOR_BYTES
 from synth.emulator.program import Program
+from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array
 from synth.profile import counters as c
 from synth.profile import reuse

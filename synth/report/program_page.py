@@ -10,7 +10,7 @@ from rich.console import Group
 from rich.text import Text
 
 from synth.errors import UsageError
-from synth.gpus import Gpu, load_gpu, preset_names
+from synth.gpus import Gpu, preset_names
 from synth.profile.schema import Profile
 from synth.report import behaviour_charts, simulation
 from synth.report.behaviour_charts import Work, work_of
@@ -25,6 +25,7 @@ from synth.report.profile import launch_shape, strata_view, traits_view
 from synth.report.proxy import manifest_view, scored_view
 from synth.report.terminal import remark, section, table
 from synth.report.units import count, plural, share
+from synth.workflow.machines import machine_of
 from synth.workflow.options import REPORT_NAME
 from synth.workflow.results import Scored, Totals
 from synth.workflow.tools import Shown, ShownKernel, show
@@ -61,7 +62,7 @@ def write_report(
         raise UsageError(f"cannot write the report to {path}: its name must end in .html")
     if not shown.kernels:
         raise UsageError("this folder does not hold its proxy's profile; report on the profile")
-    machine = gpu if isinstance(gpu, Gpu) else load_gpu(os.fspath(gpu or own_preset(shown)))
+    machine = machine_of(gpu or own_preset(shown))
     report = _Report(shown, machine, Extent(everything, listing))
     if scored:
         timing = report.simulated(scored.original, f"The original, on {scored.original.gpu}.")

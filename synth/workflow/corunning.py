@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TextIO
 
 from synth.errors import UsageError
-from synth.gpus import Gpu, load_gpu
+from synth.gpus import Gpu
 from synth.models.partitioning import best_shares
 from synth.models.sharing import Contender, together
 from synth.profile.schema import Profile
+from synth.workflow.machines import machine_of
 from synth.workflow.predicting import opened
 from synth.workflow.progress import OnProgress, stage
 from synth.workflow.results import Result
@@ -76,7 +77,7 @@ def corun(
     `args`. `best` searches for the shares, within any `deadlines`, which are in cycles. With
     neither `sms` nor `best`, the shares are equal.
     """
-    machine = gpu if isinstance(gpu, Gpu) else load_gpu(os.fspath(gpu))
+    machine = machine_of(gpu)
     if isinstance(programs, str | os.PathLike | Profile) or len(programs) < 2:
         raise UsageError("a co-run needs two or more profiles or programs")
     names = [_name(each, number) for number, each in enumerate(programs, 1)]

@@ -1,10 +1,10 @@
-"""The calls behind `synth gpus`. They start without the emulator."""
+"""The calls behind `synth gpus`, and any call's `gpu`. They start without the emulator."""
 
 import os
 from collections.abc import Mapping
 from typing import Any
 
-from synth.gpus import Description, Finding, Gpu, load_description, preset_names
+from synth.gpus import Description, Finding, Gpu, load_description, load_gpu, preset_names
 from synth.gpus.granules import LINE_BYTES
 from synth.workflow.results import Result
 
@@ -55,6 +55,10 @@ def describe_gpu(
         unknown=found.unknown,
         not_modelled=found.not_modelled,
     )
+
+
+def machine_of(gpu: str | os.PathLike[str] | Gpu) -> Gpu:
+    return gpu if isinstance(gpu, Gpu) else load_gpu(os.fspath(gpu))
 
 
 def _overview(description: Description) -> Overview:

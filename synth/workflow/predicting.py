@@ -1,6 +1,5 @@
 """The call that predicts a profile's time analytically."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,11 +9,12 @@ from pydantic import Field
 lazy import numpy as np
 
 from synth.errors import UsageError
-from synth.gpus import Gpu, load_gpu
+from synth.gpus import Gpu
 from synth.models.mwp_cwp import Inputs, Solution, solve
 from synth.profile.file import load_profile
 from synth.profile.schema import KernelProfile, Profile
 from synth.workflow.kernel_names import source_name
+from synth.workflow.machines import machine_of
 from synth.workflow.results import Result
 from synth.workflow.tools import chosen_kernels
 lazy from synth.jit import Array
@@ -91,7 +91,7 @@ def predict(
         raise UsageError(f"the model is `latency-gap` or `mwp-cwp`, not `{model}`")
     if inputs and model != "mwp-cwp":
         raise UsageError("raw inputs are for the model `mwp-cwp`")
-    machine = gpu if isinstance(gpu, Gpu) else load_gpu(os.fspath(gpu))
+    machine = machine_of(gpu)
     if profile is None:
         if not inputs or kernel:
             raise UsageError("name a profile, or give all of the inputs of the model `mwp-cwp`")

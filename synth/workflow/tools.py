@@ -15,7 +15,8 @@ from synth.workflow.results import Result
 lazy from synth import frontend
 lazy from synth.external.gpgpusim import GpgpuSim
 lazy from synth.frontend import native
-lazy from synth.gpus import Gpu, load_gpu
+lazy from synth.gpus import Gpu
+lazy from synth.workflow.machines import machine_of
 lazy from synth.workflow.options import StrPath
 
 
@@ -106,7 +107,7 @@ def cc(
 
     An OpenCL program goes to gcc, and anything goes to the compiler that `host` names.
     """
-    machine = gpu if gpu is None or isinstance(gpu, Gpu) else load_gpu(str(gpu))
+    machine = None if gpu is None else machine_of(gpu)
     toolkit = frontend.Toolkit.find(Path(nvcc) if nvcc else None)
     built = native.host_cc(args, host) if host else native.either_cc(args, toolkit, machine)
     return Compiled.model_validate(built, from_attributes=True)
