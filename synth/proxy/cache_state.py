@@ -4,7 +4,7 @@ import functools
 import itertools
 import struct
 
-from synth.emulator.coalescing import SECTOR_BYTES
+from synth.gpus.granules import SECTOR_BYTES
 from synth.profile.history import Span, in_buffers, merged
 from synth.profile.schema import Range, Sample, Stratum
 from synth.proxy.layout import Layout

@@ -11,8 +11,8 @@ from synth.proxy.manifest import Manifest, Representative
 from synth.report.simulation import MEMORY, SPEED, WITH_LATENCY, rows
 from synth.report.terminal import heading, metrics, notes, remark, section, table
 from synth.report.units import count, decimal, plural, share
+from synth.workflow.kernel_names import source_name
 from synth.workflow.results import Scored, Synthesized
-from synth.workflow.tools import source_name
 
 
 def scored_view(result: Scored) -> Group:
