@@ -8,10 +8,11 @@ from random import Random
 
 from benchmarks.fuzz.cases import Fuzzer, allowance
 from benchmarks.fuzz.mutation import mutated_text
-from benchmarks.fuzz.samples import GPU, PTX, run_ptx
+from benchmarks.fuzz.samples import GPU, PTX, proxy_files, run_ptx
 from synth.errors import SynthError
 from synth.profile.file import load_profile, profile_text
 from synth.profile.profiler import Profiler
+from synth.proxy.synthesis import Settings
 from synth.ptx.opcodes import OPCODES
 from synth.ptx.special_registers import SPECIAL_BITS
 from synth.ptx.types import NARROW_TYPES, TYPES
@@ -46,6 +47,8 @@ class Cases(Fuzzer):
             raise AssertionError("it ran, but its profile is refused") from error
         if random.random() < 0.3:
             run_ptx(text, kernel, Simulator(GPU, allowance(30)))
+        elif random.random() < 0.15:
+            proxy_files(profile, Settings(), allowance(150))
 
 
 def _instruction(random: Random) -> str:

@@ -39,7 +39,8 @@ def in_megahertz(value: object) -> object:
 def _scaled(text: str, units: Mapping[str, int], expected: str) -> Fraction:
     quantity = _QUANTITY.fullmatch(text)
     if quantity is None or quantity[2].lower() not in units:
-        raise ValueError(f"`{text}` is not {expected}")
+        # pydantic cannot hold a message with a byte of the command line that is not UTF-8.
+        raise ValueError(f"`{text.encode(errors='replace').decode()}` is not {expected}")
     return Fraction(quantity[1]) * units[quantity[2].lower()]
 
 

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 from synth.emulator.capacity import MAX_LIVE_BYTES
 from synth.profile.schema import REUSE_BUCKETS, Call, KernelProfile, Profile, Sample, Stratum, Table
+from synth.ptx.kernel import Kernel
+
+_LONGEST_STRIDE = 1 << 48
 
 type _Checks = Iterator[tuple[bool, str]]
 """Whether each holds, and what is wrong if not. Each may rely on those before it."""
@@ -20,7 +23,7 @@ def contradiction(profile: Profile) -> str | None:
 
 
 def _stratum(profile: Profile, number: int, stratum: Stratum) -> _Checks:
-    yield from _counts(stratum)
+    yield from _counts(stratum, profile.kernels[number].code)
     for sample in stratum.samples:
         call = sample.call
         yield call.kernel == number, "a sample is of another kernel"
@@ -35,21 +38,24 @@ def _stratum(profile: Profile, number: int, stratum: Stratum) -> _Checks:
         yield from _memory(sample)
 
 
-def _counts(stratum: Stratum) -> _Checks:
+def _counts(stratum: Stratum, code: Kernel) -> _Checks:
     nodes, guards = stratum.nodes, stratum.guards
     yield bool(nodes) and nodes[0].pc == 0, "the DFSG lacks its first node"
+    runs = {pc: each for each in nodes for pc in range(each.pc, each.pc + each.instructions)}
     warps = sum(each.warps * each.instructions for each in nodes)
     threads = sum(each.threads * each.instructions for each in nodes)
     threads -= sum(each.threads - each.taken_threads for each in guards)
+    # The lanes of a copy that only fill with zeros are not counted.
+    copying = sum(node.threads for pc, node in runs.items() if code.body[pc].copied_to)
+    threads_fit = threads - copying <= stratum.thread_instructions <= threads
     # Parts of a warp may join inside a node, at a barrier, so warps need not add up exactly.
     warps_fit = max(warps, threads) <= 32 * stratum.warp_instructions <= 32 * warps
-    yield warps_fit and threads == stratum.thread_instructions, "the DFSG does not add up"
+    yield warps_fit and threads_fit, "the DFSG does not add up"
     yield (
         stratum.launches <= stratum.blocks <= nodes[0].warps,
         "too many launches or blocks",
     )
 
-    runs = {pc: each for each in nodes for pc in range(each.pc, each.pc + each.instructions)}
     for guard in guards:
         ran = guard.pc in runs and guard.warps <= guard.threads == runs[guard.pc].threads
         ordered = (
@@ -58,8 +64,10 @@ def _counts(stratum: Stratum) -> _Checks:
         )
         yield ran and ordered, f"the counts of guard {guard.pc} are impossible"
     for access in stratum.accesses:
+        strides = access.lane_stride, access.trip_stride, access.block_stride
         possible = (
             access.pc in runs
+            and all(abs(each or 0) < _LONGEST_STRIDE for each in strides)
             and access.requests <= access.threads <= runs[access.pc].threads
             and max(access.sectors, access.bank_passes) <= 8 * access.threads
             and access.low <= access.high

@@ -83,3 +83,8 @@ def test_words_and_units_are_taken_in_either_case():
     settings = parse_settings(["sm.scheduler=GTO", "l2.size=2 mib", "sm.clock_mhz=1.5ghz"])
     gpu = load_gpu("rtx2060").changed(settings)
     assert (gpu.sm.scheduler, gpu.l2.size, gpu.sm.clock_mhz) == ("gto", 2 << 20, 1500)
+
+
+def test_a_byte_that_is_not_utf_8():
+    with pytest.raises(MachineError, match=r"`1\?` is not a size"):
+        load_gpu("rtx2060").changed(parse_settings(["l2.size=1\udcb5"]))

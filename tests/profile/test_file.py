@@ -52,6 +52,7 @@ SAMPLE = (*STRATUM, "samples", 0)
         (("kernels", 0, "name"), MARK, "damaged"),
         (("kernels", 0, "ptx", -2), MARK, "damaged"),
         ((*STRATUM, "thread_instructions"), 1, "does not add up"),
+        ((*STRATUM, "accesses", 0, "lane_stride"), 2**63 - 1, "access .* impossible"),
         ((*STRATUM, "launches"), 10**9, "too many launches"),
         ((*SAMPLE, "call", "grid", 0), 2**30, "larger than its stratum"),
         ((*SAMPLE, "call", "params"), "00", "parameters"),
@@ -63,6 +64,14 @@ def test_damage_is_named(profile, tmp_path, place, value, problem):
     (path := tmp_path / "bad").write_text(edited(json.loads(profile_text(profile)), place, value))
     with pytest.raises(FormatError, match=problem):
         load_profile(path)
+
+
+def test_a_copy_whose_lanes_only_fill_with_zeros_loads(tmp_path):
+    body = """.shared .align 4 .b8 tile[4]; setp.lt.u32 p0, %t, 5;
+    cp.async.ca.shared.global [tile], [%mine], 4, p0; cp.async.wait_all; ret;"""
+    made = Run(body).launch(np.zeros(32, np.uint32)).profile()
+    (path := tmp_path / "p.json").write_text(profile_text(made))
+    assert load_profile(path).thread_instructions == 32 * made.warp_instructions - 5
 
 
 def edits(value, place=()):
