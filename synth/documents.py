@@ -2,16 +2,24 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 lazy import tomllib
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from synth.errors import FormatError
 
 _MOST_JSON_BYTES = 512 << 20
 _MOST_TYPED_BYTES = 64 << 20
 _MOST_LEVELS = 32
+
+
+def encodable(text: str) -> str:
+    """A file's name or an argument may have bytes that are not UTF-8, which pydantic can't hold."""
+    return text.encode(errors="replace").decode()
+
+
+type Text = Annotated[str, AfterValidator(encodable)]
 
 
 def dump_document(model: BaseModel, kind: str, version: int) -> str:

@@ -66,7 +66,9 @@ def test_a_number_that_no_simulator_prints(folder, before):
         synth.estimate(made.proxy, log)
 
 
-_LOOKS_LIKE_CODE = '*/ )"); MARK(); ??/\n\\\n#include <MARK>\n$(MARK) `MARK` $\\MARK{$ <mark x="'
+_LOOKS_LIKE_CODE = (
+    '\udce9*/ )"); MARK(); ??/\n\\\n#include <MARK>\n$(MARK) `MARK` $\\MARK{$ <mark x="'
+)
 
 
 def edited(folder, change):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from synth.documents import Text
 from synth.errors import MachineError
 from synth.gpus.granules import LINE_BYTES as LINE_BYTES
 from synth.gpus.granules import SECTOR_BYTES as SECTOR_BYTES
@@ -158,7 +159,7 @@ class Dram(_Part):
 
 
 class Gpu(_Part):
-    name: str
+    name: Text
     compute_capability: tuple[Count, Amount]
     launch_latency_cycles: Amount
     sm: Sm

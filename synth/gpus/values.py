@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
+from synth.documents import encodable
 from synth.errors import UsageError
 
 # NVIDIA's documents and GPGPU-Sim both mean 1,024 bytes by KB.
@@ -39,8 +40,7 @@ def in_megahertz(value: object) -> object:
 def _scaled(text: str, units: Mapping[str, int], expected: str) -> Fraction:
     quantity = _QUANTITY.fullmatch(text)
     if quantity is None or quantity[2].lower() not in units:
-        # pydantic cannot hold a message with a byte of the command line that is not UTF-8.
-        raise ValueError(f"`{text.encode(errors='replace').decode()}` is not {expected}")
+        raise ValueError(f"`{encodable(text)}` is not {expected}")
     return Fraction(quantity[1]) * units[quantity[2].lower()]
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from synth.documents import Text
 from synth.errors import SynthError
 from synth.ptx.flow import Flow
 from synth.ptx.kernel import Kernel
@@ -167,7 +168,7 @@ class Table(Part):
 class Buffer(Part):
     address: DeviceAddress
     size: Count
-    symbol: str | None = None
+    symbol: Text | None = None
 
 
 class Pointer(Part):
@@ -254,16 +255,16 @@ class Stratum(Part):
 
 
 class KernelProfile(Part):
-    name: str
+    name: Text
     registers: Annotated[int, Field(ge=0, le=255)]
     shared_bytes: Count
     local_bytes: Count
     constant_bytes: Count
-    mix: dict[str, Count]
+    mix: dict[Text, Count]
     """Thread instructions by timing class."""
-    ptx: tuple[str, ...]
+    ptx: tuple[Text, ...]
     """The linked kernel, a line each. It gives the basic blocks and their dependences."""
-    source_lines: tuple[str, ...]
+    source_lines: tuple[Text, ...]
     """For each pc, where the instruction came from."""
     strata: Annotated[tuple[Stratum, ...], Field(min_length=1)]
 
@@ -296,10 +297,10 @@ class KernelProfile(Part):
 
 
 class Profile(Part):
-    program: str
-    arguments: tuple[str, ...]
-    compiler: str
-    device: str
+    program: Text
+    arguments: tuple[Text, ...]
+    compiler: Text
+    device: Text
     """The machine that the host was shown, which may have shaped its launches."""
     kernels: Annotated[tuple[KernelProfile, ...], Field(min_length=1)]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from synth.documents import dump_document, load_document
+from synth.documents import Text, dump_document, load_document
 from synth.profile.schema import Count, Part, Positive, Work
 from synth.ptx.portable import Target
 
@@ -20,7 +20,7 @@ type Match = Literal["estimate", "raw"]
 class Representative(Part):
     """A sampled launch that the proxy runs, and how it was cut."""
 
-    kernel: str
+    kernel: Text
     launch: Count
     """Its place among the original's launches."""
     stands_for_launches: Work
@@ -45,22 +45,22 @@ class Representative(Part):
     drawn_addresses: Count
     thread_instructions: Count
     """What it costs, with its warm-up."""
-    limit: str | None = None
+    limit: Text | None = None
     """What is wrong with the next cheaper cut."""
 
 
 class Check(Part):
-    machine: str
+    machine: Text
     """How it differs from the manifest's."""
     error: Work
 
 
 class Manifest(Part):
-    id: str
-    program: str
-    arguments: tuple[str, ...]
-    compiler: str
-    gpu: str
+    id: Text
+    program: Text
+    arguments: tuple[Text, ...]
+    compiler: Text
+    gpu: Text
     method: Method
     max_error: float
     match: Match = "estimate"
@@ -77,12 +77,12 @@ class Manifest(Part):
     panel_error: Work | None
     """The same for the cut blocks and trips alone, on the changed machine where it is most."""
     panel: tuple[Check, ...] = ()
-    gains: dict[str, Work] = Field(default_factory=dict)
+    gains: dict[Text, Work] = Field(default_factory=dict)
     """By lever, in turn, what it divides the instructions by. Warm-up's is under one."""
     representatives: Annotated[tuple[Representative, ...], Field(min_length=1)]
-    substitutions: dict[str, dict[str, Count]]
+    substitutions: dict[Text, dict[Text, Count]]
     """By kernel, the instructions that stock GPGPU-Sim lacks, and how many were replaced."""
-    opencl_substitutions: dict[str, dict[str, Count]] = Field(default_factory=dict)
+    opencl_substitutions: dict[Text, dict[Text, Count]] = Field(default_factory=dict)
     """Likewise, those that only `proxy.cl` replaces."""
 
     @property
