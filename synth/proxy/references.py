@@ -10,9 +10,10 @@ from synth.gpus import Gpu
 from synth.proxy import candidates
 from synth.proxy.cuts import Cut
 from synth.proxy.measuring import Laboratory, RunawayError, Weighted
+from synth.proxy.remedies import make_safe
 from synth.proxy.representatives import Population
 from synth.proxy.specimen import Specimen
-from synth.proxy.steering import make_safe, settle_draws
+from synth.proxy.steering import settle_draws
 
 _EFFORT = 3e9
 """What all of them may simulate: thread instructions, with those that use memory counting for

@@ -6,7 +6,9 @@ import pytest
 from synth.emulator.memory import HEAP_START
 from synth.errors import LaunchError
 from synth.gpus import load_gpu
+from synth.proxy import steering
 from synth.proxy.layout import Layout
+from synth.proxy.remedies import make_safe
 from synth.proxy.synthesis import Settings, plan_proxy
 from tests.profile.profiling import GPU, Run, profile_of, zeros
 
@@ -94,3 +96,12 @@ def test_a_chain_of_shuffles_takes_about_as_long_with_substitutes(gpu):
     chain = "shfl.sync.bfly.b32 r0, r0, 1, 31, -1;" * 200
     profile = profile_of(f"mov.u32 r0, 1; {chain} st.global.u32 [%a], r0; ret;", zeros(1))
     assert plan_proxy(profile, load_gpu(gpu), Settings())[0].cut_error < 0.06
+
+
+def test_the_copies_of_an_access_that_faults_are_drawn_with_it(monkeypatch):
+    faults = []
+    monkeypatch.setattr(steering, "make_safe", lambda *why: faults.append(make_safe(*why)))
+    near = "sub.u32 r2, r0, r1; mul.wide.u32 d1, r2, 4096; add.u64 d1, d1, %mine;"
+    loads = "ld.global.u32 r3, [d1];" * 8
+    assert len(draws_of(f"{TWINS} {near} {loads} ret;").drawn_addresses) == 8
+    assert len(faults) == 1
