@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from synth.emulator.state import LANES, register_at
-from synth.gpus.granules import SECTOR_BYTES as SECTOR_BYTES
+from synth.gpus.granules import SECTOR_BYTES
 from synth.jit import Array, inlined, internal, popcount, trailing_zeros
 
 WORD_BYTES = 4

@@ -11,13 +11,12 @@ from synth.emulator.generate import handlers
 from synth.emulator.handler import Shape, Slot
 from synth.emulator.limits import Limits
 from synth.emulator.memory import Allocation
+from synth.emulator.register_file import lay_out
 from synth.emulator.state import (
-    LANES,
     OP,
     OP_BYTES,
     OP_OPERANDS,
     PATTERN,
-    REGISTER_BYTES,
     Barrier,
     Copying,
     Space,
@@ -79,7 +78,9 @@ class Program:
         self.presets = [ALWAYS, *sorted({each.name for each in used} - CLOCKS.keys())]
         self.widths = dict.fromkeys(self.presets, 32) | kernel.registers
         self.widths |= {CARRY.name: 1, SINK.name: 64}
-        self.offsets, self.register_bytes = self._lay_out_registers()
+        self.offsets, self.register_bytes = lay_out(
+            self.presets, self.widths, self.flow, self.dataflow
+        )
         self.accesses: Array = np.array([at.accesses_memory for at in kernel.body])
         self.communicates = any(map(self.dataflow.polls, range(len(kernel.body))))
         # One op past the end gives the last instruction a successor to name.
@@ -93,15 +94,6 @@ class Program:
         self.ops["handler"][:-1] = [code[shape] for shape in shapes]
         self.limits = Limits(kernel, self.ops)
         self.prints = any(effect(at) is Effect.PRINT for at in kernel.body)
-
-    def _lay_out_registers(self) -> tuple[dict[str, int], int]:
-        offsets = {name: index * REGISTER_BYTES for index, name in enumerate(self.presets)}
-        end = len(offsets) * REGISTER_BYTES
-        for name, bits in sorted(self.widths.items(), key=lambda pair: -pair[1]):
-            if name not in offsets:
-                offsets[name] = end
-                end += bits * LANES // 8
-        return offsets, -(-end // 64) * 64
 
     def _decode(self, pc: int, op: Record) -> Shape:
         at = self.kernel.body[pc]

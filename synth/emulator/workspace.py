@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _BLOCK_IDS = ("%ctaid.x", "%ctaid.y", "%ctaid.z", "%smid")
 _GRID_SIZES = ("%nctaid.x", "%nctaid.y", "%nctaid.z")
-_KEPT_BYTES = 64 << 20
+_KEPT_BYTES, _KEPT_WORKSPACES = 64 << 20, 64
 _SLACK_BYTES = 1024
 """A poll is summed up from as many registers as its size would fill, even past the last."""
 
@@ -93,7 +93,7 @@ class Workspaces:
             self._size -= self._recent.pop(key).size if workspace else 0
             workspace = self._recent[key] = Workspace(launch, slots, user)
             self._size += workspace.size
-            while self._size > _KEPT_BYTES:
+            while self._size > _KEPT_BYTES or len(self._recent) > _KEPT_WORKSPACES:
                 self._size -= self._recent.pop(next(iter(self._recent))).size
         workspace.aim(launch)
         return workspace
