@@ -31,6 +31,7 @@ from synth.workflow import options
 from synth.workflow.choice import Census, Choice, Indices
 from synth.workflow.comparison import compare, simulate_proxy
 from synth.workflow.kernel_names import is_named
+from synth.workflow.machines import machine_of
 from synth.workflow.options import Input, StrPath
 from synth.workflow.original import Original
 from synth.workflow.parts import PartProfiler, Timer
@@ -65,7 +66,7 @@ def profile(
     invocation = options.invocation(input, args, flags, nvcc, stdout)
     if path:
         options.check_file(path, invocation.input)
-    with _profiled(invocation, options.machine(gpu), choice, keep_data, on_progress) as run:
+    with _profiled(invocation, machine_of(gpu), choice, keep_data, on_progress) as run:
         made = run.profile
         if path:
             write_whole({path: profile_text(made)})
@@ -102,9 +103,7 @@ def synthesize(
     folder = Path(output)
     options.check_folder(folder)
     loaded = profile if isinstance(profile, Profile) else load_profile(Path(profile))
-    manifest, files = _proxy(
-        loaded, options.machine(gpu), settings, options.toolkit(nvcc), on_progress
-    )
+    manifest, files = _proxy(loaded, machine_of(gpu), settings, options.toolkit(nvcc), on_progress)
     _write(folder, files)
     why = manifest.shortfall(manifest.cut_error, manifest.instruction_reduction)
     return Synthesized(
@@ -148,7 +147,7 @@ def shrink(
     options.check_folder(folder)
     choice = Choice.of(kernels, launches)
     choice.check_skip(skip)
-    machine, invocation = options.machine(gpu), options.invocation(input, args, flags, nvcc, stdout)
+    machine, invocation = machine_of(gpu), options.invocation(input, args, flags, nvcc, stdout)
     with (
         _profiled(invocation, machine, choice, keep_data, on_progress) as run,
         _simulating(run, machine, skip, on_progress) as original,

@@ -9,10 +9,11 @@ from typing import TextIO
 from synth.errors import CaptureError, OutputError, UsageError
 from synth.frontend import Toolkit
 from synth.frontend.bare.description import KernelLaunch
-from synth.gpus import Gpu, load_gpu
+from synth.gpus import Gpu
 from synth.proxy.manifest import FILE_NAME, Match, Method
 from synth.proxy.synthesis import Settings
 from synth.ptx.portable import Target
+from synth.workflow.machines import machine_of
 from synth.workflow.running import Invocation
 
 type StrPath = str | os.PathLike[str]
@@ -53,10 +54,6 @@ def invocation(
     return made
 
 
-def machine(gpu: StrPath | Gpu) -> Gpu:
-    return gpu if isinstance(gpu, Gpu) else load_gpu(os.fspath(gpu))
-
-
 def settings(
     method: Method | None,
     max_error: float,
@@ -86,7 +83,7 @@ def settings(
         raise UsageError("a raw match has a search of its own, with no speed-up or other method")
     if target not in ("stock", "native"):
         raise UsageError(f"the target is `stock` or `native`, not `{target}`")
-    machines = tuple(map(machine, panel))
+    machines = tuple(map(machine_of, panel))
     return Settings(method, max_error, trip_factor, speedup, match, all_sms, target, panel=machines)
 
 

@@ -13,6 +13,7 @@ from synth.workflow import options
 from synth.workflow.choice import Choice, Indices
 from synth.workflow.comparison import compare, simulate_proxy
 from synth.workflow.judging import Judge
+from synth.workflow.machines import machine_of
 from synth.workflow.options import DEFAULT_GPU, Input, StrPath
 from synth.workflow.original import Original
 from synth.workflow.progress import OnProgress
@@ -62,7 +63,7 @@ def score(
         raise UsageError(f"the simulator is `built-in` or `gpgpusim`, not `{simulator}`")
     if gpgpusim or original_log or logs:
         raise UsageError("a GPGPU-Sim and its logs are used only with the simulator `gpgpusim`")
-    machine, known = options.machine(gpu).changed(changes or {}), Original.load(folder)
+    machine, known = machine_of(gpu).changed(changes or {}), Original.load(folder)
     choice = choice or Choice.of_label(known.manifest.program)
     choice.check_skip(skip)
     toolkit = options.toolkit(nvcc)

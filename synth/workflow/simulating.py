@@ -9,6 +9,7 @@ from synth.gpus import Gpu
 from synth.timing.results import LaunchTiming
 from synth.workflow import options
 from synth.workflow.choice import Choice, Indices
+from synth.workflow.machines import machine_of
 from synth.workflow.options import DEFAULT_GPU, Input, StrPath
 from synth.workflow.parts import Counter, KernelTest, Timer
 from synth.workflow.progress import OnProgress, stage
@@ -39,7 +40,7 @@ def simulate(
     chosen one are timed for the cache state that they leave, unless `skip` is set. `per_launch`
     keeps the 1,000 longest, unless `every_launch` is set.
     """
-    choice, machine = Choice.of(kernels, launches), options.machine(gpu)
+    choice, machine = Choice.of(kernels, launches), machine_of(gpu)
     choice.check_skip(skip)
     invocation = options.invocation(input, args, flags, nvcc, stdout)
     rows = _Rows(Latency(machine.launch_latency_cycles), every_launch)

@@ -11,8 +11,8 @@ from synth.gpus import Gpu
 from synth.leftovers import scratch_folder
 from synth.proxy.emit import parse_output
 from synth.proxy.manifest import load_manifest
-from synth.workflow import options
 from synth.workflow.api import DEFAULT_GPU
+from synth.workflow.machines import machine_of
 from synth.workflow.options import StrPath
 from synth.workflow.progress import OnProgress, stage
 from synth.workflow.results import Result
@@ -41,7 +41,7 @@ def trace(
     on_progress: OnProgress | None = None,
 ) -> Traced:
     """Writes the proxy in the folder `proxy` as a trace, to `output` or else to `proxy/traces`."""
-    source, machine = Path(proxy, "proxy.cu"), options.machine(gpu)
+    source, machine = Path(proxy, "proxy.cu"), machine_of(gpu)
     folder = Path(output) if output else source.with_name("traces")
     manifest, toolkit = load_manifest(source.parent), Toolkit.find(Path(nvcc) if nvcc else None)
     progress = stage(on_progress, "Tracing", manifest.proxy_thread_instructions)
