@@ -129,6 +129,8 @@ class CutSearch:
         allowance = self._allowance
         excess = max(allowance.lowest - error, error - allowance.highest, 0) / allowance.bound
         markup = (1 + excess) ** _STEEP if excess < self._tolerance.excess else math.inf
+        if abs(error) <= allowance.bound:
+            return "its error and the other launches' add up to too much", markup
         return f"its cycles are {abs(error):.1%} off", markup
 
     def _drift(self, strain: float) -> float:
