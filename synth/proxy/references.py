@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from synth.errors import DeadlockError, KernelFault
+from synth.errors import DeadlockError, KernelFault, SynthError
 from synth.gpus import Gpu
 from synth.proxy import candidates
 from synth.proxy.cuts import Cut
@@ -34,17 +34,32 @@ class References:
         self.panel = panel
         self.specimens = [each for kernel in specimens for each in kernel]
         self.layout = self.specimens[0].workshop.layout
-        budget = _even_cap([s.call.thread_instructions * s.effort for s in self.specimens])
-        self.fullest = {s: self._fullest(s, budget / s.effort) for s in self.specimens}
-        """What a proxy runs where no cut will do."""
-        self.of = {each: self._with_real_opcodes(self.fullest[each]) for each in self.specimens}
-        self.cycles = {each: laboratory.cycles(self.of[each], self.gpu) for each in self.specimens}
-        self.populations = [self._population(each) for each in specimens]
-        self.total_cycles = sum(float(p.launches @ p.mean_cycles) for p in self.populations)
+        self._budget = _even_cap([s.call.thread_instructions * s.effort for s in self.specimens])
         self.total_instructions = sum(each.stratum.thread_instructions for each in self.specimens)
+        self.fullest: dict[Specimen, Weighted] = {}
+        """What a proxy runs where no cut will do."""
+        self.of: dict[Specimen, Weighted] = {}
+        for each in self.specimens:
+            settle_draws(each, laboratory)
+            self._measure(each)
+        self._sum_up()
+
+    def make_safer(self, failed: Weighted, error: SynthError) -> None:
+        specimen = failed.specimen
+        make_safe(specimen, specimen.variant(failed.cut.trials[0]), error)
+        self._measure(specimen)
+        self._sum_up()
+
+    def _measure(self, specimen: Specimen) -> None:
+        self.fullest[specimen] = self._fullest(specimen, self._budget / specimen.effort)
+        self.of[specimen] = self._with_real_opcodes(self.fullest[specimen])
+
+    def _sum_up(self) -> None:
+        self.cycles = {s: self.laboratory.cycles(self.of[s], self.gpu) for s in self.specimens}
+        self.populations = [self._population(each) for each in self.by_kernel]
+        self.total_cycles = sum(float(p.launches @ p.mean_cycles) for p in self.populations)
 
     def _fullest(self, specimen: Specimen, budget: float) -> Weighted:
-        settle_draws(specimen, self.laboratory)
         while True:
             cut = candidates.reference(specimen, specimen.wave(self.gpu), budget)
             try:

@@ -6,7 +6,7 @@ from synth.proxy.cheapest import Allowance, CutSearch
 from synth.proxy.cuts import Cut
 from synth.proxy.manifest import LEAST_REDUCTION
 from synth.proxy.plan import Part, Plan
-from synth.proxy.references import References
+from synth.proxy.references import FAILURES, References
 from synth.proxy.representatives import choose
 from synth.proxy.specimen import Specimen
 
@@ -60,10 +60,27 @@ def all_levers(references: References, max_error: float, one_sm: bool) -> Plan:
         )
         for name, gpu in references.panel.items()
     }
+    try:
+        return Plan(parts, abs(total / _cycles(references, parts) - 1), panel_errors)
+    except FAILURES:
+        _make_first_failure_safe(references, parts)
+        return all_levers(references, max_error, one_sm)
+
+
+def _cycles(references: References, parts: list[Part]) -> float:
     references.laboratory.clear()
     timed = references.laboratory.perform([s for p in parts for s in p.steps()], references.layout)
-    cycles = sum(weight * each.cycles for weight, each in timed)
-    return Plan(parts, abs(total / cycles - 1), panel_errors)
+    return sum(weight * each.cycles for weight, each in timed)
+
+
+def _make_first_failure_safe(references: References, parts: list[Part]) -> None:
+    """In a proxy, a part finds other leftovers in memory than it did during the search."""
+    for count, part in enumerate(parts, 1):
+        try:
+            _cycles(references, parts[:count])
+        except FAILURES as error:
+            return references.make_safer(part.weighted, error)
+    return None
 
 
 def within_budget(references: References, reduction: float, one_sm: bool) -> Plan:

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from synth.emulator.memory import HEAP_START
-from synth.errors import LaunchError
+from synth.errors import KernelFault, LaunchError
 from synth.gpus import load_gpu
-from synth.proxy import steering
+from synth.proxy import search, steering
 from synth.proxy.layout import Layout
 from synth.proxy.remedies import make_safe
 from synth.proxy.synthesis import Settings, plan_proxy
@@ -105,3 +105,17 @@ def test_the_copies_of_an_access_that_faults_are_drawn_with_it(monkeypatch):
     loads = "ld.global.u32 r3, [d1];" * 8
     assert len(draws_of(f"{TWINS} {near} {loads} ret;").drawn_addresses) == 8
     assert len(faults) == 1
+
+
+def test_a_plan_that_fails_only_as_a_whole_is_made_safe(monkeypatch):
+    def fail_until_drawn(references, parts):
+        weighted = parts[0].weighted
+        if not weighted.specimen.draws.drawn_addresses:
+            body = weighted.specimen.variant(weighted.cut.trials[0]).kernel.body
+            store = next(pc for pc, at in enumerate(body) if at.opcode == "st")
+            raise KernelFault("out of bounds", store)
+        return cycles(references, parts)
+
+    cycles = search._cycles
+    monkeypatch.setattr(search, "_cycles", fail_until_drawn)
+    assert draws_of("st.global.u32 [%c], r0; ret;").drawn_addresses
