@@ -21,6 +21,7 @@ _MAX_COLUMNS = 256
 _STRETCHES = 8
 _LEAST_STRETCH = 16
 _LEAST_RUN = 4
+_MANY_STEPS = 16
 _FREQUENT = 12
 _CERTAIN = 2**32
 # Finer toward the ends, where the rare long rows and far neighbours are.
@@ -166,7 +167,7 @@ class _Field:
         level = int(np.median(self.n - line))
         # Such as each cell's neighbour, where the edge is its own.
         on_line = bool((np.clip(line + level, 0, self.highest) == self.n).all())
-        self.sorted = not on_line and bool((self.steps >= 0).all() or (self.steps <= 0).all())
+        self.sorted = not on_line and self._is_sorted()
         self.run = 0 if on_line or self.sorted or nulls else self._run()
         self.is_ordered = self.sorted or self.run > 0
         self.trend = 0.0 if self.is_ordered else trend
@@ -176,9 +177,19 @@ class _Field:
         self._on_line = on_line
         self._is_whole_and_sorted = self.sorted and len(places) == records
 
+    def _is_sorted(self) -> bool:
+        """A drawn step lands anywhere, so where one decides most values, they are not steps."""
+        moves = np.count_nonzero(self.steps)
+        if moves < _MANY_STEPS and _MANY_STEPS * moves < len(self.steps):
+            return False
+        falls_evenly = (self.steps <= 0).all() and -4 * self.steps.min() <= self.highest
+        return bool((self.steps >= 0).all() or falls_evenly)
+
     def _run(self) -> int:
         """The length of its runs, if it falls only where one of equal runs ends."""
         falls = self.places[self.adjacent & (self.steps < 0)]
+        if np.count_nonzero(self.adjacent & (self.steps > 0)) < max(2 * len(falls), _MANY_STEPS):
+            return 0
         run = int(np.gcd.reduce(falls))
         ends = self.adjacent & (self.places % max(run, 1) == 0)
         return run if run >= _LEAST_RUN and 2 * len(falls) > ends.sum() else 0

@@ -110,7 +110,7 @@ def test_neighbours_that_stop_at_the_edge_are_exact(offset):
 
 
 def test_lengths_in_falling_order_keep_their_curve(rng):
-    lengths = np.sort(rng.geometric(0.05, 512))[::-1].astype(np.int32)
+    lengths = np.sort(rng.geometric(0.05, 512).clip(max=100))[::-1].astype(np.int32)
     drawn = redrawn(lengths)
     assert np.diff(drawn).max() <= 0
     assert np.abs(drawn - lengths)[63::64].max() <= 2
@@ -124,3 +124,15 @@ def test_sorted_runs_keep_their_length(rng, run, type_):
     drawn = redrawn(keys.ravel()).reshape(keys.shape).astype(float)
     assert np.diff(drawn).min() >= 0
     assert np.ptp(drawn, axis=1).mean() == pytest.approx(np.ptp(1.0 * keys, axis=1).mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("places", [0, 1000, 3000, -1, slice(63, None, 64), slice(0, 2048)])
+def test_flags_that_happen_to_be_in_order_keep_their_rate(places):
+    flags = np.zeros(4096, np.int32)
+    flags[places] = 1
+    assert redrawn(flags).sum() == pytest.approx(flags.sum(), rel=0.15, abs=2)
+
+
+def test_one_long_row_before_falling_ones_stays_one():
+    lengths = np.append(100_000, np.repeat(np.arange(64, 0, -1), 64)).astype(np.int32)
+    assert (redrawn(lengths) > 1000).sum() <= 4
