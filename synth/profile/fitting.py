@@ -182,8 +182,10 @@ class _Field:
         moves = np.count_nonzero(self.steps)
         if moves < _MANY_STEPS and _MANY_STEPS * moves < len(self.steps):
             return False
-        falls_evenly = (self.steps <= 0).all() and -4 * self.steps.min() <= self.highest
-        return bool((self.steps >= 0).all() or falls_evenly)
+        is_even = -4 * self.steps.min() <= self.highest
+        # Values that nearly all differ are keys to search, whose order matters most.
+        falls = (self.steps <= 0).all() and (is_even or 2 * moves > len(self.steps))
+        return bool((self.steps >= 0).all() or falls)
 
     def _run(self) -> int:
         """The length of its runs, if it falls only where one of equal runs ends."""

@@ -136,3 +136,8 @@ def test_flags_that_happen_to_be_in_order_keep_their_rate(places):
 def test_one_long_row_before_falling_ones_stays_one():
     lengths = np.append(100_000, np.repeat(np.arange(64, 0, -1), 64)).astype(np.int32)
     assert (redrawn(lengths) > 1000).sum() <= 4
+
+
+def test_the_falling_edges_of_bins_stay_in_order():
+    edges = np.cos(np.geomspace(0.001, 2.9, 20)).astype(np.float32)
+    assert np.diff(redrawn(edges)).max() <= 0
