@@ -8,8 +8,9 @@ NPB = Path(__file__).parents[2] / "workloads" / "npb"
 
 @pytest.mark.opencl
 @pytest.mark.parametrize("name", ["ep", "cg", "mg", "ft", "is"])
-def test_class_s_gives_the_official_values_on_another_opencl(name, tmp_path):
+def test_classes_s_and_w_give_the_official_values_on_another_opencl(name, tmp_path):
     build = ["gcc", "-O2", "-Wall", "-Werror", NPB / f"{name}.c", "-o", name, "-lOpenCL", "-lm"]
     subprocess.run(build, cwd=tmp_path, check=True)
-    printed = subprocess.check_output([f"./{name}", "S"], cwd=tmp_path, text=True)
-    assert printed.endswith("\nPASSED\n")
+    for size in "SW":
+        printed = subprocess.check_output([f"./{name}", size], cwd=tmp_path, text=True)
+        assert printed.endswith("\nPASSED\n")
